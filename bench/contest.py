@@ -2,19 +2,23 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from safetensors.torch import save_file
 
+from memory import Meter
 from workers import Worker
 from workload import DTYPES, Outcome, Workload
 
 SAMPLE_SECONDS = 0.03
+WEIGHED_CALLS = 3  # an optimizer makes its state in the first
 TOLERANCES = {"f64": 1e-10, "f32": 1e-4, "f16": 2e-2, "bf16": 1e-1}
+
+Figure = TypeVar("Figure", int, float)
 
 
 class DisagreementError(Exception):
@@ -25,6 +29,8 @@ class DisagreementError(Exception):
 class Contestant:
     name: str
     worker: Worker
+    setup: dict[str, Any]  # its request to load
+    compiles: bool = False
     calls: int = 1  # in one sample
     samples: list[float] = field(default_factory=list)
 
@@ -46,11 +52,18 @@ class Contestant:
         self.worker.wait_until_asleep()
 
     def result(self, path: Path) -> tuple[torch.Tensor, Any]:
-        """That of the second call, so that a training step's update is checked too."""
-        self.seconds_a_call(1)
         reply = self.ask("result", path=str(path))
         elements = torch.frombuffer(bytearray(path.read_bytes()), dtype=DTYPES[reply["dtype"]])
         return elements.view(reply["shape"]), reply
+
+    def peak_memory(self, device: str) -> int:
+        meter = Meter(self.worker, device)
+        self.ask("unload")
+        idle = meter.in_use()
+        self.ask("load", **self.setup)
+        meter.reset_peak()
+        self.seconds_a_call(WEIGHED_CALLS)
+        return meter.peak() - idle
 
 
 def difference(workload: Workload, dtype: str, ours: torch.Tensor, theirs: torch.Tensor) -> str | None:
@@ -77,29 +90,33 @@ def write_inputs(workload: Workload, dtype: str, path: Path) -> None:
     save_file({str(i): x for i, x in enumerate(inputs)}, path)
 
 
+def load_and_call_once(contestants: Sequence[Contestant]) -> None:
+    """Results are then those of a second call, so that a training step's update is checked too.
+    Compiling takes minutes, so those who must do it side by side."""
+    compiling = [each for each in contestants if each.compiles]
+    for each in compiling:
+        each.worker.send(action="load", contestant=each.name, **each.setup)
+        each.worker.send(action="time", contestant=each.name, calls=1)
+    for each in compiling * 2:
+        each.worker.receive()
+    for each in contestants:
+        if not each.compiles:
+            each.ask("load", **each.setup)
+            each.seconds_a_call(1)
+
+
+def least_by_name(figures: Iterable[tuple[str, Figure]]) -> dict[str, Figure]:
+    least: dict[str, Figure] = {}
+    for name, figure in figures:
+        least[name] = min(figure, least.get(name, figure))
+    return least
+
+
 def hold(
-    workload: Workload,
-    contestants: Sequence[Contestant],
-    dtype: str,
-    model_folder: str,
-    rounds: int,
-    scratch: Path,
+    workload: Workload, contestants: Sequence[Contestant], dtype: str, device: str, rounds: int, scratch: Path
 ) -> Outcome:
     """Wick is the first contestant. Of several with one name, the best counts."""
-    inputs = scratch / "inputs.safetensors"
-    write_inputs(workload, dtype, inputs)
-    for each in contestants:
-        each.ask(
-            "load",
-            workload=workload.name,
-            function=workload.wick,
-            inputs=str(inputs),
-            settings=workload.settings,
-            dtype=dtype,
-            model_folder=model_folder,
-        )
-    inputs.unlink()
-
+    load_and_call_once(contestants)
     ours, counters = contestants[0].result(scratch / "result")
     for peer in contestants[1:]:
         if found := difference(workload, dtype, ours, peer.result(scratch / "result")[0]):
@@ -110,8 +127,12 @@ def hold(
     for _ in range(rounds):
         for each in contestants:
             each.sample()
-    seconds: dict[str, float] = {}
-    for each in contestants:
-        median = statistics.median(each.samples) / workload.units
-        seconds[each.name] = min(median, seconds.get(each.name, math.inf))
-    return Outcome(seconds, counters["kernels"], counters["peak"], ours.nbytes)
+    seconds = least_by_name(
+        (each.name, statistics.median(each.samples) / workload.units) for each in contestants
+    )
+
+    weighed = {name for each in workload.targets if device.startswith(each.device) for name in each.weighs}
+    memory = least_by_name(
+        (each.name, each.peak_memory(device)) for each in contestants if each.name in weighed
+    )
+    return Outcome(seconds, counters["kernels"], counters["peak"], ours.nbytes, memory)

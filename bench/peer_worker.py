@@ -1,5 +1,7 @@
 """Runs the peers' side of the workloads for run.py. workers.py lists the requests."""
 
+import ctypes
+import gc
 import json
 import os
 import sys
@@ -12,8 +14,8 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from workload import DTYPES, Context, Function, Prepared
-from workloads import WORKLOADS
+from areas import all_workloads
+from workload import DTYPES, Compiled, Context, Function, Native, Prepared
 
 Message = dict[str, Any]
 
@@ -25,7 +27,6 @@ def unchanged(function: Function) -> Function:
 class Peers:
     def __init__(self, device: str) -> None:
         self.device = device
-        self.workload = ""
         self.calls: dict[str, Callable[[], Any]] = {}
         # NumPy takes a large array with a single reference for a temporary, and overwrites it.
         self.inputs: dict[str, list[Any]] = {}
@@ -33,24 +34,41 @@ class Peers:
     def describe(self, _: Message) -> str:
         return f"PyTorch {torch.__version__}, NumPy {np.__version__}"
 
+    def trim(self, _: Message) -> Message:
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
+        if self.device != "cpu":
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats(self.device)
+        return {}
+
+    def memory(self, _: Message) -> Message:
+        return {
+            "in_use": torch.cuda.memory_allocated(self.device),
+            "peak": torch.cuda.max_memory_allocated(self.device),
+        }
+
+    def unload(self, request: Message) -> Message:
+        self.calls.clear()
+        self.inputs.clear()
+        return self.trim(request)
+
     def load(self, request: Message) -> Message:
-        if request["workload"] != self.workload:
-            self.workload = request["workload"]
-            self.calls.clear()
-            self.inputs.clear()
-        workload = next(each for each in WORKLOADS if each.name == self.workload)
+        workload = next(each for each in all_workloads() if each.name == request["workload"])
         peer = request["contestant"]
-        side = {"numpy": workload.numpy, "built-in": workload.built_in}.get(peer, workload.torch)
-        assert side is not None
+        sides = {"torch": workload.torch, "compile": Compiled("default"), "numpy": workload.numpy}
+        side = {**sides, **workload.rivals}[peer]
+        compiled: Callable[[Function], Function] = unchanged
+        if isinstance(side, Compiled):
+            torch.compiler.reset()  # or a formula's second shape would be compiled as a dynamic one
+            compiled, side = partial(torch.compile, mode=side.mode), workload.torch
+        assert side is not None and not isinstance(side, Native)
 
         # Each library gets the inputs in memory from its own allocator.
         stored = load_file(request["inputs"])
         inputs = [stored[str(i)] for i in range(len(stored))]
         inputs = [np.array(x.numpy()) if peer == "numpy" else x.to(self.device, copy=True) for x in inputs]
         self.inputs[peer] = inputs
-        compiled = torch.compile if peer == "compile" else unchanged
-        if peer == "compile":
-            torch.compiler.reset()  # or a formula's second shape would be compiled as a dynamic one
         if isinstance(side, Prepared):
             context = Context(self.device, DTYPES[request["dtype"]], request["model_folder"], compiled)
             self.calls[peer] = side.make(context, *inputs, *workload.settings)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from workload import Outcome
+from memory import resident
+from workload import Model, Outcome
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -49,23 +50,11 @@ def gpt2_memory(program: Path, folder: str, variables: dict[str, str]) -> tuple[
     with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout and process.stderr
         while process.stdout.read(1):
-            if mark := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-                peak = 1024 * int(mark[1])
+            peak = max(peak, resident(process.pid, "VmHWM"))
         if process.wait():
             sys.exit(f"bench: gpt2: {process.stderr.read().decode()}")
     return peak, weights
 
 
-def downloaded_gpt2() -> str:
-    return subprocess.check_output([ROOT / "scripts/model", "openai-community/gpt2"], text=True).strip()
-
-
-def random_gpt2(folder: Path) -> str:
-    """A model of GPT-2's shapes, for a machine that cannot download."""
-    if not folder.exists():
-        from transformers import GPT2Config, GPT2LMHeadModel, logging, set_seed  # here: it takes seconds
-
-        logging.disable_progress_bar()
-        set_seed(0)
-        GPT2LMHeadModel(GPT2Config()).save_pretrained(folder)
-    return str(folder)
+def downloaded(model: Model) -> str:
+    return subprocess.check_output([ROOT / "scripts/model", model.name], text=True).strip()

@@ -34,14 +34,19 @@ class Report:
         self, name: str, outcome: Outcome, rate: tuple[float, str] | None = None, in_mean: bool = True
     ) -> None:
         seconds = outcome.seconds
-        best = min(seconds[peer] for peer in self.peers if peer in seconds)
+        peers = [peer for peer in self.peers if peer in seconds]
+        rivals = [each for each in seconds if each not in ["wick", *peers]]
+        best = min(seconds[each] for each in peers or rivals)
         ratio = best / seconds["wick"]
-        if in_mean:
-            self.ratios[name] = ratio
         times = [duration(seconds[each]) if each in seconds else "-" for each in ["wick", *self.peers]]
         counters = [str(outcome.kernels), size(outcome.peak_bytes)] if outcome.result_bytes else ["-", "-"]
-        note = f"{rate[0] / seconds['wick']:.1f} against {rate[0] / best:.1f} {rate[1]}" if rate else ""
-        self._print(name, [*times, f"{ratio:.2f}", *counters], note if in_mean else "not in the mean")
+        notes = [f"{rate[0] / seconds['wick']:.1f} against {rate[0] / best:.1f} {rate[1]}"] if rate else []
+        notes += [f"{each} {duration(seconds[each])}" for each in rivals]
+        if in_mean and peers:
+            self.ratios[name] = ratio
+        else:
+            notes.append("not in the mean")
+        self._print(name, [*times, f"{ratio:.2f}", *counters], "; ".join(notes))
 
     def add_failure(self, name: str, reason: str) -> None:
         self.failed = True

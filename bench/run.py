@@ -5,18 +5,22 @@ Run it on an idle machine: a busy one slows PyTorch's threads far more than Wick
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import torch
 
 import contest
 import programs
+from areas import all_workloads
+from areas.gpt2 import GPT2
 from report import Report, size
 from workers import Worker, environment, start_peer_workers
-from workload import Outcome, Workload
-from workloads import WORKLOADS
+from workload import Compiled, Model, Native, Outcome, Workload
 
+WORKLOADS = all_workloads()
 FIRST_RESULT, GPT2_MEMORY = "start to first result", "gpt2 peak memory"
 NAMES = [*(each.name for each in WORKLOADS), FIRST_RESULT, GPT2_MEMORY]
 
@@ -62,31 +66,68 @@ class Bench:
         self.peers = ["torch", *["compile"] * options.compile, *["numpy"] * (options.device == "cpu")]
 
         # Every worker has finished starting once it has answered, and will not disturb a timing.
-        ours, theirs, *_ = [
-            each.ask(action="describe", contestant="a worker") for each in [self.wick, *self.hosts]
-        ]
+        ours, theirs, *_ = [each.ask(action="describe") for each in [self.wick, *self.hosts]]
         print(f"{ours}; {theirs}; {options.dtype}, {options.threads} threads\n")
         self.report = Report(self.peers)
 
-    def model_folder(self) -> str:
-        if self.options.random_weights:
-            return programs.random_gpt2(self.scratch / "gpt2")
-        return programs.downloaded_gpt2()
+    def folder_of(self, model: Model) -> str:
+        if not self.options.random_weights:
+            return programs.downloaded(model)
+        folder = self.scratch / model.name.replace("/", "-")
+        if not folder.exists():
+            model.write_random(folder)
+        return str(folder)
 
-    def contestants(self, workload: Workload, dtype: str) -> list[contest.Contestant]:
-        has_numpy = workload.numpy and dtype in ("f32", "f64")  # it has no bf16, and only emulates f16
-        names = [peer for peer in self.peers if peer != "numpy" or has_numpy]
-        names += ["built-in"] if workload.built_in else []
-        peers = [contest.Contestant(name, host) for name in names for host in self.hosts]
-        return [contest.Contestant("wick", self.wick), *peers]
+    def contestants(
+        self, workload: Workload, setup: dict[str, Any], cleanup: ExitStack
+    ) -> Iterator[contest.Contestant]:
+        """A rival that needs a process of its own has it until `cleanup`."""
+        yield contest.Contestant("wick", self.wick, setup)
+        # NumPy has no bf16, and only emulates f16.
+        numpy = workload.numpy if setup["dtype"] in ("f32", "f64") else None
+        sides = {"torch": workload.torch, "compile": workload.torch, "numpy": numpy}
+        for name in self.peers:
+            if sides[name]:
+                yield from (contest.Contestant(name, host, setup, name == "compile") for host in self.hosts)
+
+        for name, rival in workload.rivals.items():
+            if isinstance(rival, Native):
+                program = rival.program(self.options.build) if rival.program else self.program
+                worker = cleanup.enter_context(closing(Worker([program], self.variables)))
+                settings = workload.settings if rival.settings is None else rival.settings
+                yield contest.Contestant(
+                    name, worker, setup | {"function": rival.function, "settings": settings}
+                )
+            elif not isinstance(rival, Compiled):
+                yield from (contest.Contestant(name, host, setup) for host in self.hosts)
+            elif self.options.compile:
+                for host in start_peer_workers(self.options.device, self.variables):
+                    yield contest.Contestant(name, cleanup.enter_context(closing(host)), setup, compiles=True)
+
+    def hold_contest(self, workload: Workload, dtype: str) -> Outcome:
+        inputs = self.scratch / "inputs.safetensors"
+        contest.write_inputs(workload, dtype, inputs)
+        setup = {
+            "workload": workload.name,
+            "function": workload.wick,
+            "inputs": str(inputs),
+            "settings": workload.settings,
+            "dtype": dtype,
+            "model_folder": self.folder_of(workload.model) if workload.model else "",
+        }
+        with ExitStack() as cleanup:
+            cleanup.callback(inputs.unlink)
+            contestants = list(self.contestants(workload, setup, cleanup))
+            options = self.options
+            return contest.hold(workload, contestants, dtype, options.device, options.rounds, self.scratch)
 
     def run_workload(self, workload: Workload) -> None:
         dtype = workload.dtype or self.options.dtype
         name = workload.name if dtype == self.options.dtype else f"{workload.name}, {dtype}"
-        model = self.model_folder() if workload.needs_model else ""
-        contestants = self.contestants(workload, dtype)
+        for worker in [self.wick, *self.hosts]:
+            worker.ask(action="unload")
         try:
-            outcome = contest.hold(workload, contestants, dtype, model, self.options.rounds, self.scratch)
+            outcome = self.hold_contest(workload, dtype)
         except contest.DisagreementError as error:
             self.report.add_failure(name, str(error))
             return
@@ -110,7 +151,7 @@ class Bench:
             self.report.add_verdict(GPT2_MEMORY, claim, None, "it is for the real model, in f32 on the CPU")
             return
         program = self.options.build / "examples/gpt2"
-        peak, weights = programs.gpt2_memory(program, self.model_folder(), self.variables)
+        peak, weights = programs.gpt2_memory(program, self.folder_of(GPT2), self.variables)
         figure = f"{peak / weights:.3f}: {size(peak)} resident for {size(weights)}"
         self.report.add_verdict(GPT2_MEMORY, claim, weights <= peak <= most * weights, figure)
 

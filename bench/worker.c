@@ -1,5 +1,6 @@
 /* Runs Wick's side of the workloads for run.py, on the default device. workers.py lists the requests. */
 #include <jansson.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,12 +18,22 @@ static const char *text_in(json_t *request, const char *key) {
     return text ? text : "";
 }
 
+enum { MOST_WORKLOADS = 512 };
+static const workload *workloads[MOST_WORKLOADS];
+static size_t workload_count;
+
 static const workload *workload_named(const char *name) {
-    const workload *lists[] = {operation_workloads, model_workloads};
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        for (const workload *row = lists[i]; row->name; row++)
-            if (strcmp(row->name, name) == 0) return row;
-    fail("no workload is named \"%s\"", name);
+    for (size_t i = 0; i < workload_count; i++)
+        if (strcmp(workloads[i]->name, name) == 0) return workloads[i];
+    return NULL;
+}
+
+void add_workloads(const workload *rows, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (workload_named(rows[i].name)) fail("two workloads are named \"%s\"", rows[i].name);
+        if (workload_count == MOST_WORKLOADS) fail("there are more than %d workloads", MOST_WORKLOADS);
+        workloads[workload_count++] = &rows[i];
+    }
 }
 
 static wk_dtype dtype_named(const char *name) {
@@ -36,6 +47,18 @@ static json_t *describe(void) {
     return json_sprintf("Wick %s on %s", wk_version(), wk_device_description(wk_device_default()));
 }
 
+static json_t *trim(void) {
+    wk_device_trim(wk_device_default());
+    malloc_trim(0);
+    wk_device_reset_peak(wk_device_default());
+    return json_object();
+}
+
+static json_t *count_memory(void) {
+    wk_device_stats stats = wk_device_stats_of(wk_device_default());
+    return json_pack("{sI sI}", "in_use", (json_int_t)stats.in_use, "peak", (json_int_t)stats.peak);
+}
+
 static void unload(contestant *c) {
     if (c->workload && c->workload->release) c->workload->release(&c->job);
     wk_dict_free(c->inputs);
@@ -46,8 +69,8 @@ static json_t *load(contestant *c, json_t *request) {
     unload(c);
     job *j = &c->job;
     CHECK(j->device = wk_device_default());
-    wk_device_trim(j->device);
     c->workload = workload_named(text_in(request, "function"));
+    if (!c->workload) fail("no workload is named \"%s\"", text_in(request, "function"));
     j->dtype = dtype_named(text_in(request, "dtype"));
     j->model_folder = text_in(request, "model_folder");
 
@@ -110,6 +133,12 @@ static json_t *answer(contestant *c, json_t *request) {
     const char *action = text_in(request, "action");
     if (strcmp(action, "describe") == 0) return describe();
     if (strcmp(action, "load") == 0) return load(c, request);
+    if (strcmp(action, "unload") == 0) {
+        unload(c);
+        return trim();
+    }
+    if (strcmp(action, "trim") == 0) return trim();
+    if (strcmp(action, "memory") == 0) return count_memory();
     if (!c->workload) fail("no workload is loaded");
     if (strcmp(action, "time") == 0)
         return time_calls(c, json_integer_value(json_object_get(request, "calls")));

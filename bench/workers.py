@@ -3,6 +3,9 @@
 A worker answers each line of JSON on its input with one on its output. By "action":
   describe  gives the versions, as text
   load      takes "workload", "function", "inputs" (a safetensors file), "settings", "dtype", "model_folder"
+  unload    drops what was loaded, and trims
+  trim      gives cached memory back, and resets the peak
+  memory    gives the device's "in_use" and "peak" bytes
   time      makes "calls" calls, waits for the device, and gives "seconds"
   result    makes one call, writes its elements to "path", and gives "dtype" and "shape";
             Wick also gives "kernels" and "peak" bytes
@@ -35,17 +38,24 @@ def environment(device: str, threads: int) -> dict[str, str]:
 
 class Worker:
     def __init__(self, command: Sequence[str | Path], variables: dict[str, str]) -> None:
+        self.name = " ".join(map(str, command))
         self.process = subprocess.Popen(
             command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
 
-    def ask(self, **request: Any) -> Any:
-        assert self.process.stdin and self.process.stdout
+    def send(self, **request: Any) -> None:
         print(json.dumps(request), file=self.process.stdin, flush=True)
+
+    def receive(self) -> Any:
+        assert self.process.stdout
         reply = self.process.stdout.readline()
         if not reply:
-            sys.exit(f"bench: {request['contestant']} stopped with status {self.process.wait()}")
+            sys.exit(f"bench: {self.name} stopped with status {self.process.wait()}")
         return json.loads(reply)
+
+    def ask(self, **request: Any) -> Any:
+        self.send(**request)
+        return self.receive()
 
     def wait_until_asleep(self) -> None:
         """Thread pools spin for a while after their work, on the cores that the next contestant needs."""

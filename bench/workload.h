@@ -1,9 +1,9 @@
-/* Wick's side of a workload. workloads.py holds its inputs, the peers' side, and its targets. */
+/* Wick's side of a workload. Its area's Python file holds its inputs, the peers' side, and its targets. */
 #pragma once
 
 #include <wick.h>
 
-enum { MOST_INPUTS = 16, MOST_SETTINGS = 8 };
+enum { MOST_INPUTS = 256, MOST_SETTINGS = 8 };
 
 typedef struct {
     wk_tensor *in[MOST_INPUTS]; /* NULL after the last */
@@ -21,5 +21,15 @@ typedef struct {
     void (*release)(job *j);
 } workload;
 
-/* Each list ends with a row that has no name. */
-extern const workload operation_workloads[], model_workloads[];
+void add_workloads(const workload *rows, size_t count);
+
+/* Makes these rows known to the worker, before main. Once in a file. */
+#define WORKLOADS(...)                                                                                       \
+    __attribute__((constructor)) static void add_this_area(void) {                                           \
+        static const workload rows[] = {__VA_ARGS__};                                                        \
+        add_workloads(rows, sizeof rows / sizeof *rows);                                                     \
+    }
+
+/* The row of a function that needs nothing prepared. */
+#define STATELESS(function)                                                                                  \
+    { .name = #function, .run = function }

@@ -1,7 +1,8 @@
-"""What a row of workloads.py is made of."""
+"""What a workload of areas/ is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +17,21 @@ DTYPES = {
     "bool": torch.bool,
 }
 
+Array = Any  # of PyTorch or of NumPy
 Function = Callable[..., Any]
+Inputs = Callable[[], Sequence[torch.Tensor]]
+
+
+def normal(*shapes: int | tuple[int, ...]) -> Inputs:
+    return lambda: [torch.randn(shape) for shape in shapes]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Weights that every side reads from the same folder."""
+
+    name: str  # for scripts/model
+    write_random: Callable[[Path], None]  # fills a new folder with a model of the same shapes
 
 
 @dataclass(frozen=True)
@@ -40,11 +55,31 @@ Side = Function | Prepared
 
 
 @dataclass(frozen=True)
+class Native:
+    """A rival in C: another of Wick's functions, or one of a program that answers as workers.py says."""
+
+    function: str
+    settings: Sequence[int] | None = None  # where they are not the workload's
+    program: Callable[[Path], Path] | None = None  # given the build folder, builds it if need be
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A rival under --compile: the PyTorch side in another mode of torch.compile."""
+
+    mode: str
+
+
+Rival = Side | Native | Compiled
+
+
+@dataclass(frozen=True)
 class Outcome:
     seconds: Mapping[str, float]  # for one unit of work, by contestant
     kernels: int = 0  # these three are Wick's, for one call
     peak_bytes: int = 0
     result_bytes: int = 0
+    memory: Mapping[str, int] = field(default_factory=dict)  # by contestant, where a target asks
 
 
 @dataclass(frozen=True)
@@ -52,14 +87,28 @@ class Target:
     claim: str
     judge: Callable[[Outcome], tuple[bool, str]]  # whether it is met, and the figure
     device: str = "cpu"
+    weighs: Sequence[str] = ()  # the contestants whose peak memory it needs
 
 
-def times_as_fast(least: float, peer: str, device: str = "cpu") -> Target:
+def times_as_fast(least: float, peer: str | tuple[str, ...], device: str = "cpu") -> Target:
+    """Of several peers, the best counts."""
+    peers = [peer] if isinstance(peer, str) else peer
+
     def judge(outcome: Outcome) -> tuple[bool, str]:
-        ratio = outcome.seconds[peer] / outcome.seconds["wick"]
+        ratio = min(outcome.seconds[each] for each in peers) / outcome.seconds["wick"]
         return ratio >= least, f"{ratio:.2f}"
 
-    return Target(f"at least {least:g} times as fast as {peer}", judge, device)
+    return Target(f"at least {least:g} times as fast as {', '.join(peers)}", judge, device)
+
+
+def no_more_memory_than(peer: str, device: str = "cpu") -> Target:
+    """memory.py says what counts."""
+
+    def judge(outcome: Outcome) -> tuple[bool, str]:
+        ours, theirs = outcome.memory["wick"], outcome.memory[peer]
+        return ours <= theirs, f"{ours / 2**20:,.1f} against {theirs / 2**20:,.1f} MiB"
+
+    return Target(f"no more peak memory than {peer}", judge, device, weighs=["wick", peer])
 
 
 def within_ns(most: float) -> Target:
@@ -79,17 +128,24 @@ NO_INTERMEDIATE = Target(
 @dataclass(frozen=True)
 class Workload:
     name: str
-    wick: str  # the name of its function in operations.c or models.c
-    inputs: Callable[[], Sequence[torch.Tensor]]  # f32 ones are cast to the dtype of the run
-    torch: Side  # each side takes the inputs, then the settings
+    wick: str  # the name of its function in the area's C file
+    inputs: Inputs  # f32 ones are cast to the dtype of the run
+    torch: Side | None = None  # each side takes the inputs, then the settings
     numpy: Side | None = None
     settings: Sequence[int] = ()
-    built_in: Side | None = None  # PyTorch's own form of a formula: for targets, and not counted as a peer
+    rivals: Mapping[str, Rival] = field(default_factory=dict)  # for targets, and not in the ratios' mean
     units: int = 1  # operations or tokens in one call; times are given for one
     rate: tuple[float, str] | None = None  # an amount in one unit of work, and the name of that a second
     summary: Function | None = None  # for results that cannot be equal: what to compare instead
     tolerance: float = 0  # where it must be wider than the dtype's
     dtype: str | None = None  # where it is not to follow --dtype
-    needs_model: bool = False
+    model: Model | None = None
     device: str = ""  # where it is for one kind only
     targets: Sequence[Target] = ()
+
+
+def for_gpu(
+    dtype: str, least: float, peer: str | tuple[str, ...], workload: Workload, *more: Target
+) -> Workload:
+    targets = [times_as_fast(least, peer, "cuda"), *more]
+    return replace(workload, name=f"gpu {workload.name}", device="cuda", dtype=dtype, targets=targets)

@@ -53,29 +53,9 @@ static wk_tensor *normal(job *j) {
 }
 static wk_tensor *matmul(job *j) { return wk_matmul(j->in[0], j->in[1]); }
 
-#define ROW(function)                                                                                        \
-    { .name = #function, .run = function }
-const workload operation_workloads[] = {
-    ROW(add),
-    ROW(chain),
-    ROW(gelu_by_hand),
-    ROW(five_operands),
-    ROW(softmax),
-    ROW(softmax_by_hand),
-    ROW(layer_norm),
-    ROW(layer_norm_by_hand),
-    ROW(sum),
-    ROW(sum_dim),
-    ROW(transposed_copy),
-    ROW(cumsum),
-    ROW(argmax),
-    ROW(sort),
-    ROW(argsort),
-    ROW(sort_with_indices),
-    ROW(topk),
-    ROW(select_rows),
-    ROW(scatter_add),
-    ROW(normal),
-    ROW(matmul),
-    {0},
-};
+WORKLOADS(STATELESS(add), STATELESS(chain), STATELESS(gelu_by_hand), STATELESS(five_operands),
+          STATELESS(softmax), STATELESS(softmax_by_hand), STATELESS(layer_norm),
+          STATELESS(layer_norm_by_hand), STATELESS(sum), STATELESS(sum_dim), STATELESS(transposed_copy),
+          STATELESS(cumsum), STATELESS(argmax), STATELESS(sort), STATELESS(argsort),
+          STATELESS(sort_with_indices), STATELESS(topk), STATELESS(select_rows), STATELESS(scatter_add),
+          STATELESS(normal), STATELESS(matmul))
