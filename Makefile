@@ -10,7 +10,7 @@ export PROMPT
 # Without cached bytecode, every import of the peers compiles them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-PACKAGES := gcc g++ cmake ninja-build pkg-config libsleef-dev libjansson-dev \
+PACKAGES := gcc g++ cmake ninja-build pkg-config libsleef-dev libjansson-dev zlib1g-dev \
             libcmocka-dev libpcre2-dev libstb-dev
 BUILD := cmake --build build --parallel $(JOBS)
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)

@@ -1,4 +1,4 @@
-pkg_check_modules(WICK_NEEDS REQUIRED IMPORTED_TARGET sleef jansson)
+pkg_check_modules(WICK_NEEDS REQUIRED IMPORTED_TARGET sleef jansson zlib)
 
 # What all of the library's code is compiled with. Ints wrap, and floats are IEEE operation by
 # operation, so that fusion changes no bit; the other flags only let plain loops vectorize.

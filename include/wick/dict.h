@@ -1,5 +1,5 @@
 /** @file
- * Named tensors, and the files that hold them.
+ * Named tensors.
  *
  * A dict is always the caller's, never a scope's. It keeps a handle of its own for each name, at one
  * address for as long as the name is in it. wk_dict_put, wk_dict_get and wk_dict_at lend that handle:
@@ -58,10 +58,6 @@ WK_API wk_dict *wk_dict_to(wk_dict *dict, wk_device *device);
 
 /** A new dict of the gradients of `loss` for the tracked entries of `params`. `flags` are wk_vjp's. */
 WK_API wk_dict *wk_dict_grad(wk_tensor *loss, wk_dict *params, int flags);
-
-/** Reads a safetensors file into a new dict on `device`. Fails with WK_ERR_IO if it cannot be read, and
- * with WK_ERR_FORMAT if it is damaged or of another kind. */
-WK_API wk_dict *wk_load(const char *path, wk_device *device);
 
 WK_END_API
 #endif

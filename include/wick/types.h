@@ -94,6 +94,12 @@ template <typename... Sizes> constexpr wk_dims wk_dims_of(Sizes... sizes) {
 
 WK_BEGIN_API
 
+/** All that is known of a tensor before it has a value. */
+typedef struct {
+    wk_dims shape;
+    wk_dtype dtype;
+} wk_tensor_type;
+
 /** The library's version, such as "0.1.0". */
 WK_API const char *wk_version(void);
 

@@ -9,6 +9,7 @@
 typedef struct {
     wk_record *record;
     wk_tensor *gradient; /* so far; the walk owns the handle */
+    wk_tensor **seeds;   /* in its place, for a joint record: one for each output, NULL until it has one */
     bool wanted, needed; /* it is in `wrt`; it leads to one that is */
 } stop;
 
@@ -86,32 +87,111 @@ static bool lend(wk_node *node, wk_record *record, wk_tensor **handle) {
     return !node || *handle;
 }
 
+static wk_tensor *fit_to(const wk_record *input, wk_tensor *gradient) {
+    return wk_as(wk_sum_to(gradient, wk_dims_from(input->rank, input->sizes)), input->dtype, input->device);
+}
+
+static bool replace(wk_tensor **sum, wk_tensor *next) {
+    next = wk_keep(next);
+    wk_free(*sum);
+    *sum = next;
+    return next != NULL;
+}
+
+static bool accumulate(wk_tensor **sum, wk_tensor *gradient) {
+    return replace(sum, *sum ? wk_add(*sum, gradient) : gradient);
+}
+
 static bool add_to(stop *source, wk_backward *backward) {
     const wk_record *input = source->record;
     bool accumulates = backward->descriptor->accumulates;
     backward->shape = wk_dims_from(input->rank, input->sizes);
     backward->device = input->device;
     backward->sum = accumulates ? source->gradient : NULL;
-    wk_tensor *gradient = wk_as(wk_sum_to(backward->descriptor->gradient(backward), backward->shape),
-                                input->dtype, input->device);
-    wk_tensor *sum =
-        wk_keep(source->gradient && !accumulates ? wk_add(source->gradient, gradient) : gradient);
-    wk_free(source->gradient);
-    source->gradient = sum;
-    return sum != NULL;
+    wk_tensor *gradient = fit_to(input, backward->descriptor->gradient(backward));
+    return accumulates ? replace(&source->gradient, gradient) : accumulate(&source->gradient, gradient);
+}
+
+static stop *needed_stop(const walk *path, const wk_record *record) {
+    stop *source = stop_of(path, record);
+    return source && source->needed ? source : NULL;
+}
+
+static bool pass_to_joint(const walk *path, const stop *output) {
+    stop *joint = needed_stop(path, output->record->inputs[0].record);
+    if (!joint) return true;
+    if (!joint->seeds)
+        joint->seeds = wk_alloc_zeroed((size_t)joint->record->output_count, sizeof(wk_tensor *));
+    return joint->seeds &&
+           accumulate(&joint->seeds[*(const int *)output->record->attributes], output->gradient);
+}
+
+/* Handles to a joint record's inputs and outputs. The outputs get new records, since it cannot hold theirs.
+ */
+static bool lend_all(wk_record *joint, wk_tensor **saved) {
+    for (int i = 0; i < joint->input_count; i++) {
+        const struct wk_source *source = &joint->inputs[i];
+        int place = i - (joint->input_count - joint->output_count);
+        if (!lend(source->node, source->record, &saved[i])) return false;
+        if (!saved[i]) saved[i] = wk_none();
+        if (place < 0 || !wk_grad_is_enabled() || wk_kind_of(saved[i]) != WK_KIND_FLOAT) continue;
+        saved[i]->value.record = wk_record_output(joint, place);
+        if (!saved[i]->value.record) return false;
+    }
+    return true;
+}
+
+/* `lists` has room for all that the record saved, twice. */
+static bool apply_joint_rule(const walk *path, const stop *from, wk_tensor **lists, bool *needed) {
+    wk_record *joint = from->record;
+    int outputs = joint->output_count, inputs = joint->input_count - outputs;
+    wk_tensor **grads = lists + joint->input_count, **seeds = grads + inputs;
+    for (int i = 0; i < outputs; i++) seeds[i] = from->seeds[i] ? from->seeds[i] : wk_none();
+    for (int i = 0; i < inputs; i++) {
+        grads[i] = wk_none();
+        needed[i] = needed_stop(path, joint->inputs[i].record) != NULL;
+    }
+    wk_joint_backward backward = {
+        {inputs, lists}, {outputs, lists + inputs}, {outputs, seeds}, needed, joint->attributes};
+    if (!lend_all(joint, lists) || !joint->descriptor->gradients(&backward, grads)) return false;
+    for (int i = 0; i < inputs; i++) {
+        stop *source = needed_stop(path, joint->inputs[i].record);
+        if (source && grads[i] != wk_none() &&
+            !accumulate(&source->gradient, fit_to(source->record, grads[i])))
+            return false;
+    }
+    return true;
+}
+
+static bool pass_back_jointly(const walk *path, const stop *from) {
+    WK_ENTER;
+    size_t count = (size_t)from->record->input_count;
+    wk_tensor **lists = wk_alloc(count, 2 * sizeof(wk_tensor *) + sizeof(bool));
+    bool passed = lists && apply_joint_rule(path, from, lists, (bool *)(lists + 2 * count));
+    wk_dealloc(lists);
+    return passed;
+}
+
+static void free_gradients(stop *at) {
+    for (int i = 0; at->seeds && i < at->record->output_count; i++) wk_free(at->seeds[i]);
+    wk_dealloc(at->seeds);
+    wk_free(at->gradient);
+    at->seeds = NULL;
+    at->gradient = NULL;
 }
 
 static bool pass_back(const walk *path, const stop *from) {
     WK_ENTER;
     wk_record *record = from->record;
+    if (record->descriptor == &wk_output_descriptor) return pass_to_joint(path, from);
     wk_backward backward = {
         .descriptor = record->descriptor, .g = from->gradient, .attributes = record->attributes};
     if (!lend(record->result, record, &backward.y)) return false;
     for (int i = 0; i < record->input_count && i < WK_READABLE_INPUTS; i++)
         if (!lend(record->inputs[i].node, record->inputs[i].record, &backward.inputs[i])) return false;
     for (; backward.input < record->input_count; backward.input++) {
-        stop *source = stop_of(path, record->inputs[backward.input].record);
-        if (source && source->needed && !add_to(source, &backward)) return false;
+        stop *source = needed_stop(path, record->inputs[backward.input].record);
+        if (source && !add_to(source, &backward)) return false;
     }
     return true;
 }
@@ -123,9 +203,8 @@ static bool run(walk *path, wk_tensor *seed) {
     for (int left = path->stops.count; left--;) {
         at = &path->stops.at[left];
         if (at->gradient && !pass_back(path, at)) return false;
-        if (at->wanted) continue;
-        wk_free(at->gradient);
-        at->gradient = NULL;
+        if (at->seeds && !pass_back_jointly(path, at)) return false;
+        if (!at->wanted) free_gradients(at);
     }
     return true;
 }
@@ -135,7 +214,7 @@ static bool run(walk *path, wk_tensor *seed) {
 static wk_tensor *gradient_of(const walk *path, wk_tensor *t) {
     static const wk_descriptor constant = {.name = "constant", .gradient = wk_zero_gradient};
     const stop *reached = stop_of(path, t->value.record);
-    wk_tensor *gradient = reached ? reached->gradient : wk_zeros_like(t);
+    wk_tensor *gradient = reached && reached->gradient ? reached->gradient : wk_zeros_like(t);
     if (!gradient) return NULL;
     if (wk_grad_is_enabled() && gradient->value.record)
         gradient = wk_handle_new(wk_value_retain(gradient->value));
@@ -167,7 +246,7 @@ static bool vjp(walk path, wk_tensor *seed, wk_tensor **grads) {
     seed = wk_expand(wk_as(seed, wk_dtype_of(path.y), device), wk_shape_of(path.y));
     bool done = seed && collect(&path) && mark_needed(&path) && run(&path, seed);
     for (int i = 0; done && i < path.wrt.count; i++) grads[i] = gradient_of(&path, path.wrt.at[i]);
-    for (int i = 0; i < path.stops.count; i++) wk_free(path.stops.at[i].gradient);
+    for (int i = 0; i < path.stops.count; i++) free_gradients(&path.stops.at[i]);
     wk_array_free(&path.stops);
     wk_map_free(&path.places);
     wk_set_grad_enabled(enabled);

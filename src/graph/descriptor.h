@@ -34,6 +34,31 @@ typedef struct {
     const void *attributes;
 } wk_backward;
 
+/* What a rule is given that works out the gradients of all inputs together. */
+typedef struct {
+    wk_tensors inputs, outputs;
+    wk_tensors seeds;   /* each output's gradient, or wk_none() if it has none */
+    const bool *needed; /* for each input */
+    const void *attributes;
+} wk_joint_backward;
+
+/* A composite's results. One is the node itself; several lie in the node's bytes, and are views of it. */
+typedef struct {
+    int count;
+    struct wk_result {
+        wk_tensor_type type;
+        int64_t offset; /* in elements */
+    } at[WK_MAX_KERNEL_OUTPUTS];
+    int64_t arguments[]; /* the kernel's */
+} wk_results;
+
+static inline void wk_describe_result(const struct wk_result *result, void *memory, wk_view *view) {
+    view->memory = memory;
+    view->dtype = result->type.dtype;
+    wk_layout_dense(&view->layout, result->type.shape.count, result->type.shape.at);
+    view->layout.offset = result->offset;
+}
+
 struct wk_descriptor {
     const char *name;
     wk_role role;
@@ -42,13 +67,18 @@ struct wk_descriptor {
     wk_family family;
     /* The kernel's output starts as input 0, which is not among the kernel's inputs. */
     bool updates;
-    /* For a kernel with several outputs: gives their dtypes and layouts within the node's bytes, and
-     * returns how many there are. The results are views of the node. */
-    int (*outputs)(const wk_node *node, wk_view *outputs);
+    /* The kernel is a composite's: its attributes are a wk_results. */
+    bool composite;
 
     /* Gives one input's gradient, in any float dtype and any shape that the input broadcasts to. */
     wk_tensor *(*gradient)(const wk_backward *backward);
     uint8_t reads[WK_READABLE_INPUTS]; /* for the gradient of each input */
     /* The rule gives `sum` plus the gradient, so that it can touch only the region that it changes. */
     bool accumulates;
+
+    /* In place of `gradient`, for wk_derive_jointly: sets the `grads` that are needed, which start as
+     * wk_none(), meaning zero. Each is as `gradient` would give it. */
+    bool (*gradients)(const wk_joint_backward *backward, wk_tensor **grads);
+    /* Optional. Runs when a record with these attributes is freed. */
+    void (*release)(const void *attributes);
 };

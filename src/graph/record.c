@@ -33,11 +33,19 @@ wk_record *wk_record_new(const wk_descriptor *descriptor, wk_node *result, const
         .result = reads & WK_READS_Y ? wk_node_retain(result) : NULL,
     };
     for (int i = 0; i < input_count; i++) {
-        bool saved = i < WK_READABLE_INPUTS && reads & (WK_READS_A << i);
+        bool saved = descriptor->gradients || (i < WK_READABLE_INPUTS && reads & (WK_READS_A << i));
         wk_value kept = wk_value_retain((wk_value){saved ? inputs[i]->node : NULL, inputs[i]->record, NULL});
         record->inputs[i] = (struct wk_source){kept.node, kept.record};
     }
     return record;
+}
+
+const wk_descriptor wk_output_descriptor = {.name = "output"};
+
+wk_record *wk_record_output(wk_record *joint, int place) {
+    wk_node *output = joint->inputs[joint->input_count - joint->output_count + place].node;
+    const wk_value *source = &(wk_value){.record = joint};
+    return wk_record_new(&wk_output_descriptor, output, &source, 1, WK_ATTRIBUTES(place));
 }
 
 void wk_record_release(wk_record *record) {
@@ -52,6 +60,8 @@ void wk_record_release(wk_record *record) {
             rest = source;
         }
         wk_node_release(record->result);
+        if (record->descriptor && record->descriptor->release)
+            record->descriptor->release(record->attributes);
         wk_dealloc_block(record, record->size);
         record = rest;
     }

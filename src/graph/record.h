@@ -21,6 +21,7 @@ struct wk_record {
     wk_device *device;
     wk_dtype dtype;
     int rank, input_count;
+    int output_count; /* of a joint record: its last "inputs" are its outputs, without their records */
     const int64_t *sizes;
     const void *attributes;
     wk_node *result; /* NULL unless a rule reads it, as are the inputs' nodes */
@@ -36,6 +37,12 @@ wk_record *wk_record_new(const wk_descriptor *descriptor, wk_node *result, const
                          int input_count, const void *attributes, size_t attributes_size);
 
 static inline wk_record *wk_record_leaf(wk_node *node) { return wk_record_new(NULL, node, NULL, 0, NULL, 0); }
+
+/* An operation with a `gradients` rule has one joint record, which saves all its inputs and outputs. Each
+ * output's own record has this descriptor, the joint one as its input, and its place as its attributes. */
+extern const wk_descriptor wk_output_descriptor;
+
+wk_record *wk_record_output(wk_record *joint, int place);
 
 void wk_record_release(wk_record *record);
 

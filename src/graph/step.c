@@ -2,10 +2,7 @@
 
 #include "graph/reuse.h"
 
-enum {
-    MAX_KERNEL_VIEWS = 4,
-    WORTH_REUSING = 4096, /* bytes; a smaller buffer comes from the cache faster than a donor is found */
-};
+enum { WORTH_REUSING = 4096 }; /* bytes; a smaller buffer comes from the cache faster than a donor is found */
 
 static bool submit(wk_device *device, const wk_kernel *kernel, wk_step_phase phase) {
     if (phase != WK_STEP_PREPARE) return wk_device_run(device, kernel);
@@ -86,13 +83,18 @@ static bool start_from_first_input(const wk_step *step, wk_step_phase phase) {
 
 static bool run_kernel(wk_node *node, wk_step_phase phase) {
     const wk_descriptor *descriptor = node->descriptor;
-    wk_view inputs[MAX_KERNEL_VIEWS], outputs[MAX_KERNEL_VIEWS];
+    wk_view inputs[WK_MAX_KERNEL_INPUTS], outputs[WK_MAX_KERNEL_OUTPUTS];
     wk_kernel kernel = {descriptor->family, node->attributes, 0, 1, inputs, outputs};
     for (int i = descriptor->updates; i < node->input_count; i++)
         wk_node_describe(node->inputs[i], &inputs[kernel.input_count++]);
     describe_result(node, outputs);
-    if (descriptor->outputs) kernel.output_count = descriptor->outputs(node, outputs);
-    for (int i = 1; i < kernel.output_count; i++) outputs[i].memory = outputs[0].memory;
+    if (descriptor->composite) {
+        const wk_results *results = node->attributes;
+        kernel.arguments = results->arguments;
+        kernel.output_count = results->count;
+        for (int i = 0; i < results->count; i++)
+            wk_describe_result(&results->at[i], result_memory(node), &outputs[i]);
+    }
     return submit(node->device, &kernel, phase);
 }
 

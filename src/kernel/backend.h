@@ -32,6 +32,9 @@ typedef struct {
     /* Optional. Does all that could make the kernel fail (compiling, finding scratch memory) without
      * running it. Asked of the copies, scatters and flat programs that a set is about to run. */
     bool (*prepare)(wk_device *device, const wk_kernel *kernel);
+    /* Optional. Whether `run` takes this kernel of a composite, whose views have no memory yet. It records
+     * nothing: a composite that is not accepted expands into other kernels. */
+    bool (*accepts[WK_FAMILY_COUNT])(wk_device *device, const wk_kernel *kernel);
     /* A kernel that fails has written nothing over its inputs or the elements that it updates. */
     bool (*run[WK_FAMILY_COUNT])(wk_device *device, const wk_kernel *kernel);
 } wk_backend;

@@ -38,6 +38,12 @@ bool wk_device_resolve(wk_device *device, wk_dtype *dtype) {
     return can_hold(device, *dtype) && wk_device_use(device);
 }
 
+bool wk_device_accepts(wk_device *device, const wk_kernel *kernel) {
+    const wk_backend *backend = device->backend;
+    return backend->run[kernel->family] &&
+           (!backend->accepts[kernel->family] || backend->accepts[kernel->family](device, kernel));
+}
+
 bool wk_device_run(wk_device *device, const wk_kernel *kernel) {
     atomic_fetch_add_explicit(&device->kernels, 1, memory_order_relaxed);
     return device->backend->run[kernel->family](device, kernel);

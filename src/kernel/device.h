@@ -29,6 +29,9 @@ const wk_device_settings *wk_device_use(wk_device *device);
 /* Turns WK_INT and WK_FLOAT into the device's defaults; refuses a dtype that it cannot hold. */
 bool wk_device_resolve(wk_device *device, wk_dtype *dtype);
 
+/* Whether the device has a kernel like this one, whose views need no memory. */
+bool wk_device_accepts(wk_device *device, const wk_kernel *kernel);
+
 /* Runs and counts a kernel. */
 bool wk_device_run(wk_device *device, const wk_kernel *kernel);
 

@@ -36,6 +36,11 @@ typedef enum {
     /* out[..., m, n] = a[..., m, k] x b[..., k, n], plus bias[..., m, n] if there is a third input.
      * All have one dtype, wide or half, and one batch shape. Halves add up in f32 and round once. */
     WK_MATMUL,
+    /* A backend may lack the rest, or accept only some of their kernels. Each has a header in this folder. */
+    WK_QUANTIZED_MATMUL,
+    WK_ATTENTION,
+    WK_CONVOLUTION,
+    WK_POOLING,
     WK_FAMILY_COUNT
 } wk_family;
 
@@ -47,7 +52,10 @@ typedef struct {
 typedef struct {
     bool descending;
     bool values, indices; /* which outputs there are, in this order */
+    int64_t k;
 } wk_sort_arguments;
+
+enum { WK_MAX_KERNEL_INPUTS = 12, WK_MAX_KERNEL_OUTPUTS = 4 }; /* of any family but programs */
 
 typedef struct {
     wk_family family;

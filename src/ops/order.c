@@ -1,5 +1,6 @@
 /* Sorting, and finding where the extremes are. */
 #include "ops/ops.h"
+#include "tensor/composite.h"
 
 static wk_indexed give_both(wk_indexed both) {
     wk_tensor *results[] = {both.values, both.indices};
@@ -46,62 +47,47 @@ wk_indexed wk_min_dim_with_indices(wk_tensor *t, int dim) {
 
 /* ---- Sorting ---- */
 
-typedef struct {
-    wk_sort_arguments arguments;
-    wk_dtype value_dtype, index_dtype;
-    int64_t sizes[3]; /* of each output */
-} sort_attributes;
-
-/* Lays the outputs out one after the other, and gives the bytes that they take. */
-static int64_t lay_out(const sort_attributes *sort, wk_view *outputs, int *count) {
-    int64_t bytes = 0;
-    *count = 0;
-    for (int is_index = !sort->arguments.values; is_index <= sort->arguments.indices; is_index++) {
-        wk_view *output = &outputs[(*count)++];
-        output->dtype = is_index ? sort->index_dtype : sort->value_dtype;
-        int64_t size = wk_dtypes[output->dtype].size;
-        wk_layout_dense(&output->layout, 3, sort->sizes);
-        output->layout.offset = wk_round_up(bytes, WK_CACHE_LINE) / size;
-        bytes = (output->layout.offset + wk_layout_count(&output->layout)) * size;
-    }
-    return bytes;
-}
-
-static int sort_outputs(const wk_node *node, wk_view *outputs) {
-    int count;
-    lay_out(node->attributes, outputs, &count);
+static int sort_results(wk_tensors inputs, const void *arguments, wk_tensor_type *types) {
+    const wk_sort_arguments *sort = arguments;
+    wk_tensor *t = inputs.at[0];
+    wk_dtype dtype = wk_dtype_of(t);
+    if (inputs.count != 1 || wk_rank(t) != 3 || dtype != wk_dtypes[dtype].computed_as || sort->k < 0 ||
+        sort->k > wk_size(t, 1) || !(sort->values || sort->indices))
+        return wk_refuse(WK_ERR_ARGUMENT, "cannot sort %s in this way", wk_tensor_text(t).text);
+    wk_dtype index_dtype = wk_index_dtype(wk_device_of(t), wk_size(t, 1));
+    if (!index_dtype) return 0;
+    int count = 0;
+    if (sort->values) types[count++] = (wk_tensor_type){wk_shape_with(t, 1, sort->k), dtype};
+    if (sort->indices) types[count++] = (wk_tensor_type){wk_shape_with(t, 1, sort->k), index_dtype};
     return count;
 }
 
-static wk_indexed sort_first(wk_tensor *t, int dim, int64_t k, wk_sort_arguments wanted) {
-    static const wk_descriptor sorting = {
-        .name = "sort", .role = WK_ROLE_KERNEL, .family = WK_SORT, .outputs = sort_outputs};
+const wk_composite wk_sort_composite = {
+    .kernel = WK_COMPOSITE_KERNEL("sort", WK_SORT),
+    .arguments_size = sizeof(wk_sort_arguments),
+    .fields = (const wk_field[]){WK_FIELD(wk_sort_arguments, k),
+                                 WK_FIELD(wk_sort_arguments, descending),
+                                 WK_FIELD(wk_sort_arguments, values),
+                                 WK_FIELD(wk_sort_arguments, indices),
+                                 {0}},
+    .results = sort_results,
+};
+
+static wk_indexed sort_first(wk_tensor *t, int dim, wk_sort_arguments wanted) {
     if (!wk_resolve_dim(t, &dim)) return (wk_indexed){0};
     wk_domain around = wk_domain_around(t, dim);
-    if (k < 0 || k > around.columns || (k == 0 && wk_rank(t) == 0)) {
-        wk_refuse(WK_ERR_ARGUMENT, "cannot take %" PRId64 " along dimension %d of %s", k, dim,
+    if (wanted.k < 0 || wanted.k > around.columns || (wanted.k == 0 && wk_rank(t) == 0)) {
+        wk_refuse(WK_ERR_ARGUMENT, "cannot take %" PRId64 " along dimension %d of %s", wanted.k, dim,
                   wk_tensor_text(t).text);
         return (wk_indexed){0};
     }
-    wk_device *device = wk_device_of(t);
-    wk_dtype dtype = wk_dtype_of(t);
     wanted.indices |= wk_requires_grad(t) && wk_grad_is_enabled();
-    sort_attributes sort = {wanted,
-                            wk_dtypes[dtype].computed_as,
-                            wk_index_dtype(device, around.columns),
-                            {around.outer, k, around.inner}};
-    if (!sort.index_dtype) return (wk_indexed){0};
-    wk_view outputs[2];
-    int count;
-    int64_t bytes = lay_out(&sort, outputs, &count);
-    wk_tensor *sorted = wk_apply(&(wk_node_spec){&sorting, 1, &bytes, WK_U8, device, WK_ATTRIBUTES(sort)},
-                                 WK_TENSORS(wk_reshape_to(wk_as_wide(t), around)));
-
-    wk_tensor *results[2] = {0};
-    for (int i = 0; i < count; i++)
-        results[i] =
-            wk_reshape(wk_view_of(sorted, &outputs[i].layout, outputs[i].dtype), wk_shape_with(t, dim, k));
-    wk_indexed both = {wanted.values ? wk_as(results[0], dtype, device) : NULL,
+    wk_tensor *results[WK_MAX_KERNEL_OUTPUTS] = {0};
+    int count = wk_apply_composite(&wk_sort_composite, WK_TENSORS(wk_reshape_to(wk_as_wide(t), around)),
+                                   &wanted, results);
+    if (!count) return (wk_indexed){0};
+    for (int i = 0; i < count; i++) results[i] = wk_reshape(results[i], wk_shape_with(t, dim, wanted.k));
+    wk_indexed both = {wanted.values ? wk_as(results[0], wk_dtype_of(t), wk_device_of(t)) : NULL,
                        wanted.indices ? wk_bounded(results[wanted.values], around.columns) : NULL};
     if (wanted.values && wanted.indices) both.values = wk_as_gathered(both.values, t, dim, both.indices);
     return both;
@@ -109,30 +95,30 @@ static wk_indexed sort_first(wk_tensor *t, int dim, int64_t k, wk_sort_arguments
 
 wk_tensor *wk_sort(wk_tensor *t, int dim, bool descending) {
     WK_ENTER;
-    return wk_give(sort_first(t, dim, wk_size(t, dim), (wk_sort_arguments){descending, true, false}).values);
+    return wk_give(sort_first(t, dim, (wk_sort_arguments){descending, true, false, wk_size(t, dim)}).values);
 }
 
 wk_tensor *wk_argsort(wk_tensor *t, int dim, bool descending) {
     WK_ENTER;
-    return wk_give(sort_first(t, dim, wk_size(t, dim), (wk_sort_arguments){descending, false, true}).indices);
+    return wk_give(sort_first(t, dim, (wk_sort_arguments){descending, false, true, wk_size(t, dim)}).indices);
 }
 
 wk_indexed wk_sort_with_indices(wk_tensor *t, int dim, bool descending) {
     WK_ENTER;
-    return give_both(sort_first(t, dim, wk_size(t, dim), (wk_sort_arguments){descending, true, true}));
+    return give_both(sort_first(t, dim, (wk_sort_arguments){descending, true, true, wk_size(t, dim)}));
 }
 
 wk_tensor *wk_topk(wk_tensor *t, int dim, int64_t k) {
     WK_ENTER;
-    return wk_give(sort_first(t, dim, k, (wk_sort_arguments){true, true, false}).values);
+    return wk_give(sort_first(t, dim, (wk_sort_arguments){true, true, false, k}).values);
 }
 
 wk_tensor *wk_argtopk(wk_tensor *t, int dim, int64_t k) {
     WK_ENTER;
-    return wk_give(sort_first(t, dim, k, (wk_sort_arguments){true, false, true}).indices);
+    return wk_give(sort_first(t, dim, (wk_sort_arguments){true, false, true, k}).indices);
 }
 
 wk_indexed wk_topk_with_indices(wk_tensor *t, int dim, int64_t k) {
     WK_ENTER;
-    return give_both(sort_first(t, dim, k, (wk_sort_arguments){true, true, true}));
+    return give_both(sort_first(t, dim, (wk_sort_arguments){true, true, true, k}));
 }

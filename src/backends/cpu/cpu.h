@@ -12,3 +12,12 @@ bool wk_cpu_scatter(wk_device *device, const wk_kernel *kernel); /* never fails 
 bool wk_cpu_scan(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_sort(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_matmul(wk_device *device, const wk_kernel *kernel);
+
+bool wk_cpu_accepts_quantized_matmul(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_quantized_matmul(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_accepts_attention(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_attention(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_accepts_convolution(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_convolution(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_accepts_pooling(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_pooling(wk_device *device, const wk_kernel *kernel);

@@ -20,6 +20,10 @@ const wk_backend wk_cuda_backend = {
     .download = wk_cuda_download,
     .sync = wk_cuda_sync,
     .prepare = prepare,
+    .accepts = {[WK_QUANTIZED_MATMUL] = wk_cuda_accepts_quantized_matmul,
+                [WK_ATTENTION] = wk_cuda_accepts_attention,
+                [WK_CONVOLUTION] = wk_cuda_accepts_convolution,
+                [WK_POOLING] = wk_cuda_accepts_pooling},
     .run =
         {
             [WK_PROGRAM] = wk_cuda_run_program,
@@ -29,5 +33,9 @@ const wk_backend wk_cuda_backend = {
             [WK_SCAN] = wk_cuda_run_scan,
             [WK_SORT] = wk_cuda_run_sort,
             [WK_MATMUL] = wk_cuda_run_matmul,
+            [WK_QUANTIZED_MATMUL] = wk_cuda_run_quantized_matmul,
+            [WK_ATTENTION] = wk_cuda_run_attention,
+            [WK_CONVOLUTION] = wk_cuda_run_convolution,
+            [WK_POOLING] = wk_cuda_run_pooling,
         },
 };

@@ -14,6 +14,15 @@ bool wk_cuda_run_scan(wk_device *device, const wk_kernel *kernel);
 bool wk_cuda_run_sort(wk_device *device, const wk_kernel *kernel);
 bool wk_cuda_run_matmul(wk_device *device, const wk_kernel *kernel);
 
+bool wk_cuda_accepts_quantized_matmul(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_run_quantized_matmul(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_accepts_attention(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_run_attention(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_accepts_convolution(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_run_convolution(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_accepts_pooling(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_run_pooling(wk_device *device, const wk_kernel *kernel);
+
 bool wk_cuda_copy(wk_device *device, const wk_view *from, const wk_view *to);
 
 /* `to` may be `from`. */
