@@ -129,22 +129,87 @@ TEST(training_takes_no_more_memory_as_it_goes_on) {
     end_training(t);
 }
 
+/* Computed tensors of 64 KiB, named "a", "b" and so on, that nothing else holds. */
+static wk_dict *large_tensors(wk_device *device, int count, uint64_t seed) {
+    wk_dict *dict = wk_dict_new();
+    wk_scope scope = wk_scope_begin();
+    for (int i = 0; i < count; i++)
+        wk_dict_put(dict, (char[]){(char)('a' + i), '\0'},
+                    sample(device, WK_F32, WK_DIMS(128, 128), -1, 1, seed + (uint64_t)i));
+    wk_scope_end(scope);
+    return dict;
+}
+
 TEST(a_step_updates_each_parameter_in_place_in_one_kernel) {
     needs_fusion(device);
-    wk_dict *params = wk_dict_new(), *gradients = wk_dict_new();
-    wk_scope scope = wk_scope_begin();
-    wk_tensor *w = wk_dict_put(params, "w", sample(device, WK_F32, WK_DIMS(256, 256), -1, 1, 0));
-    wk_dict_put(gradients, "w", sample(device, WK_F32, WK_DIMS(256, 256), -1, 1, 1));
-    wk_scope_end(scope);
-    wk_optim *optim = wk_adamw(params, beta1, beta2, epsilon);
-    EXPECT_OK(wk_optim_step(optim, gradients, rate, decay));
+    enum { PARAMETERS = 6 };
+    for (int i = 0; i < 4; i++) {
+        int adamw = i % 2, updated = i < 2 ? PARAMETERS : PARAMETERS / 2;
+        describe_case("%s for %d parameters", adamw ? "AdamW" : "SGD", updated);
+        wk_dict *params = large_tensors(device, PARAMETERS, 0),
+                *gradients = large_tensors(device, updated, 10);
+        wk_optim *optim = adamw ? wk_adamw(params, beta1, beta2, epsilon) : wk_sgd(params, momentum);
+        EXPECT_OK(wk_optim_step(optim, params, rate, decay));
+        wk_device_stats start = start_counting(device);
+        EXPECT_OK(wk_optim_step(optim, gradients, rate, decay));
+        EXPECT_EQUAL(work_since(device, start).kernels, updated + adamw); /* one counts the steps of all */
+        EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(wk_dict_at(params, 0)) / 8);
+        wk_optim_free(optim);
+        wk_dict_free(params);
+        wk_dict_free(gradients);
+    }
+}
+
+TEST(clipping_costs_no_pass_beyond_the_norms) {
+    needs_fusion(device);
+    wk_dict *gradients = large_tensors(device, 3, 0);
     wk_device_stats start = start_counting(device);
-    EXPECT_OK(wk_optim_step(optim, gradients, rate, decay));
-    EXPECT_AT_MOST(work_since(device, start).kernels, 2); /* the other stores the count of steps */
-    EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(w) / 8);
-    wk_optim_free(optim);
-    wk_dict_free(params);
+    EXPECT_OK(wk_clip_grad_norm(gradients, 1, NULL));
+    EXPECT_EQUAL(work_since(device, start).kernels, 0);
+    wk_tensor *squares = wk_num(0);
+    for (int i = 0; i < 3; i++) squares = wk_add(squares, wk_sum(wk_square(wk_dict_at(gradients, i))));
+    EXPECT_NEAR(wk_item(squares), 1, 1e-5);
+    EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(wk_dict_at(gradients, 0)) / 8);
     wk_dict_free(gradients);
+}
+
+TEST(a_parameter_that_joins_later_counts_its_steps_from_zero) {
+    training late = start_training(device, true), whole = start_training(device, true);
+    wk_optim_free(late.optim);
+    wk_dict_put(late.params, "b", wk_detach(late.b));
+    late.optim = wk_adamw(late.params, beta1, beta2, epsilon);
+    train(late, 3);
+    wk_dict_put(late.params, "b", wk_require_grad(late.b));
+    train(late, 2);
+    EXPECT_PRINTS(wk_dict_get(wk_optim_state(late.optim), "step"), "i32[2, 5]");
+    train(whole, 2);
+    EXPECT_SAME(late.b, whole.b);
+    train(whole, 3);
+    EXPECT_SAME(late.w, whole.w);
+    end_training(late);
+    end_training(whole);
+}
+
+TEST(a_state_is_restored_by_its_names_or_not_at_all) {
+    training t = start_training(device, true);
+    train(t, 1);
+    wk_dict *saved = wk_dict_new(), *state = wk_optim_state(t.optim);
+    wk_dict_put(saved, "w.exp_avg", LIT("[4]"));
+    EXPECT_STATUS(wk_optim_restore(t.optim, saved), WK_ERR_ARGUMENT, "optim_restore: |step");
+    wk_dict_put(saved, "step", LIT("i32[7, 7]"));
+    EXPECT_STATUS(wk_optim_restore(t.optim, saved), WK_ERR_SHAPE, "step|i32[2]");
+    wk_dict_put(saved, "step", LIT("i32[7]"));
+    wk_dict_put(saved, "w.momentum_buffer", LIT("[4]"));
+    EXPECT_STATUS(wk_optim_restore(t.optim, saved), WK_ERR_ARGUMENT, "w.momentum_buffer");
+    EXPECT_PRINTS(wk_dict_get(state, "step"), "i32[1, 1]");
+
+    wk_dict_remove(saved, "w.momentum_buffer");
+    EXPECT_OK(wk_optim_restore(t.optim, saved));
+    EXPECT_PRINTS(wk_dict_get(state, "step"), "i32[0, 7]");
+    EXPECT_PRINTS(wk_dict_get(state, "w.exp_avg"), "[4]");
+    EXPECT_PRINTS(wk_dict_get(state, "b.exp_avg"), "[[0, 0]]");
+    wk_dict_free(saved);
+    end_training(t);
 }
 
 TEST(clipping_scales_all_gradients_by_their_joint_norm) {

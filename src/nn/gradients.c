@@ -56,5 +56,5 @@ wk_status wk_clip_grad_norm(wk_dict *grads, double max_norm, double *norm) {
     bool listed = factor && (!norm || wk_read(length, WK_F64, norm, sizeof *norm) == WK_OK);
     for (int i = 0; listed && i < wk_dict_count(grads); i++)
         listed = scale_entry(&updates, wk_dict_at(grads, i), factor);
-    return wk_updates_finish(&updates, listed);
+    return wk_updates_finish_lazily(&updates, listed);
 }
