@@ -5,7 +5,7 @@
 #ifndef WICK_NN_H
 #define WICK_NN_H
 
-#include "error.h"
+#include "product.h"
 
 WK_BEGIN_API
 
@@ -42,6 +42,25 @@ WK_API wk_tensor *wk_layer_norm(wk_tensor *t, wk_tensor *weight, wk_tensor *bias
 
 /** Divides by the root mean square over the same dimensions, then multiplies by `weight`, or wk_none(). */
 WK_API wk_tensor *wk_rms_norm(wk_tensor *t, wk_tensor *weight, double eps);
+
+/** Gives each of `groups` runs of channels, in each example, mean 0 and variance 1; then multiplies by
+ * `weight` and adds `bias`. `t` is [batch, channels, ...]; those two are [channels] or wk_none(). */
+WK_API wk_tensor *wk_group_norm(wk_tensor *t, int64_t groups, wk_tensor *weight, wk_tensor *bias, double eps);
+
+/** (t - mean) / sqrt(var + eps) * weight + bias. `t` is [batch, channels, ...] and the others are [channels];
+ * `weight` and `bias` may be wk_none(). Unless `training`, it fuses with what follows.
+ *
+ * When `training`, it uses the batch's own mean and variance, which takes more than one value in a channel.
+ * It also sets the handles `mean` and `var`, unless both are wk_none(): each moves the fraction `momentum`
+ * (usually 0.1) of the way to the batch's mean or unbiased variance. */
+WK_API wk_tensor *wk_batch_norm(wk_tensor *t, wk_tensor *mean, wk_tensor *var, wk_tensor *weight,
+                                wk_tensor *bias, bool training, double momentum, double eps);
+
+/** Resizes [batch, channels, ...] to `size`, which has an entry for each further dimension, or one for them
+ * all. WK_BILINEAR and WK_BICUBIC work in any number of dimensions, without antialiasing; `align_corners`
+ * makes their first and last samples those of `t`. WK_NEAREST keeps any dtype, and refuses `align_corners`.
+ */
+WK_API wk_tensor *wk_interpolate(wk_tensor *t, wk_dims size, wk_interpolation mode, bool align_corners);
 
 /** A label whose loss is 0. */
 #define WK_IGNORE (-100)

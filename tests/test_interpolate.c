@@ -1,0 +1,43 @@
+#include "support/test.h"
+
+TEST(interpolate_resizes_every_dimension_after_the_channels) {
+    static const struct {
+        const char *t;
+        wk_dims size;
+        wk_interpolation mode;
+        bool align_corners;
+        const char *want;
+    } cases[] = {
+        {"u8[[[1, 2]]]", {1, {5}}, WK_NEAREST, false, "u8[[[1, 1, 1, 2, 2]]]"},
+        {"[[[[1, 2], [3, inf]]]]", {2, {1, 4}}, WK_NEAREST, false, "[[[[1, 1, 2, 2]]]]"},
+        {"i32[[[0, 4]]]", {1, {4}}, WK_BILINEAR, false, "[[[0, 1, 3, 4]]]"},
+        {"[[[[0, 2], [4, 6]]]]", {1, {3}}, WK_BILINEAR, true, "[[[[0, 1, 2], [2, 3, 4], [4, 5, 6]]]]"},
+        {"[[[1, 3, 5, 11]]]", {1, {2}}, WK_BILINEAR, false, "[[[2, 8]]]"},
+        {"[[[7, 3]]]", {1, {1}}, WK_BILINEAR, true, "[[[7]]]"},
+        {"[[[0, 32, 0]]]", {1, {5}}, WK_BICUBIC, true, "[[[0, 19, 32, 19, 0]]]"},
+        {"[[[1, inf]]]", {1, {2}}, WK_BICUBIC, false, "[[[1, inf]]]"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        describe_case("row %zu", i);
+        EXPECT_ABOUT(wk_interpolate(LIT(cases[i].t), cases[i].size, cases[i].mode, cases[i].align_corners),
+                     cases[i].want, 1e-6);
+    }
+}
+
+TEST(interpolate_gives_each_sample_its_weights_as_gradient) {
+    wk_tensor *x = wk_require_grad(LIT("[[[1, 2, 3]]]"));
+    EXPECT_ABOUT(gradient_of(wk_interpolate(x, WK_DIMS(5), WK_BILINEAR, true), x), "[[[1.5, 2, 1.5]]]", 1e-6);
+    EXPECT_PRINTS(gradient_of(wk_interpolate(x, WK_DIMS(4), WK_NEAREST, false), x), "[[[2, 1, 1]]]");
+}
+
+TEST(interpolate_says_what_does_not_fit) {
+    wk_tensor *x = LIT("[[[[1, 2]]]]");
+    EXPECT_REFUSED(wk_interpolate(LIT("[[1]]"), WK_DIMS(2), WK_NEAREST, false), WK_ERR_SHAPE,
+                   "interpolate: |f32[1, 1]");
+    EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2, 2, 2), WK_NEAREST, false), WK_ERR_SHAPE, "[2, 2, 2]");
+    EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2, 0), WK_NEAREST, false), WK_ERR_SHAPE, "[2, 0]");
+    EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(INT64_MAX), WK_NEAREST, false), WK_ERR_SHAPE, "interpolate: ");
+    EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2), WK_NEAREST, true), WK_ERR_ARGUMENT, "corners");
+    EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2), 7, false), WK_ERR_ARGUMENT, "7 is no wk_interpolation");
+    EXPECT_REFUSED(wk_interpolate(NULL, WK_DIMS(2), WK_NEAREST, false), WK_ERR_ARGUMENT, "NULL");
+}
