@@ -1,4 +1,5 @@
-#include "support/test.h"
+#include "io/safetensors.h"
+#include "support/files.h"
 
 enum { LENGTH_BYTES = 8 };
 
@@ -61,10 +62,13 @@ TEST(data_at_any_alignment_loads) {
     for (int padding = 0; padding < 8; padding++) {
         char header[160];
         snprintf(header, sizeof header, TWO_TENSORS "%*s", padding, "");
-        wk_dict *dict = load(device, header, two_tensors_data, sizeof two_tensors_data);
-        EXPECT_PRINTS(wk_cast(wk_dict_get(dict, "a"), WK_I32), "i32[1]");
-        EXPECT_PRINTS(wk_neg(wk_dict_get(dict, "b")), "[-1.5, 2]");
-        wk_dict_free(dict);
+        size_t size;
+        const char *bytes = file_of(header, two_tensors_data, sizeof two_tensors_data, &size);
+        const char *path = temp_file(&"padded.safetensors"[padding], bytes, size);
+        for (int mapped = 0; mapped < 2; mapped++) {
+            EXPECT_PRINTS(wk_cast(tensor_in(path, "a", mapped ? NULL : device), WK_I32), "i32[1]");
+            EXPECT_PRINTS(wk_neg(tensor_in(path, "b", mapped ? NULL : device)), "[-1.5, 2]");
+        }
     }
 }
 
@@ -106,30 +110,23 @@ TEST(a_damaged_header_is_refused) {
                  (float[2]){0}, 8));
 }
 
-TEST(a_file_cut_short_anywhere_is_refused) {
+TEST(a_damaged_safetensors_file_loads_or_is_refused) {
     size_t size;
     const char *bytes = file_of(TWO_TENSORS, two_tensors_data, sizeof two_tensors_data, &size);
-    for (size_t kept = 0; kept < size; kept++) {
-        describe_case("%zu bytes", kept);
-        EXPECT_REFUSED(load_bytes(device, bytes, kept), WK_ERR_FORMAT, "test.safetensors");
-    }
+    expect_damage_is_harmless(device, temp_file("test.safetensors", bytes, size));
 }
 
-TEST(a_file_with_any_byte_changed_loads_or_is_refused) {
-    size_t size;
-    char *bytes = file_of(TWO_TENSORS, two_tensors_data, sizeof two_tensors_data, &size);
-    for (size_t at = 0; at < size; at++) {
-        char sound = bytes[at];
-        for (const char *change = "9-\"\xff"; *change; change++) {
-            bytes[at] = *change;
-            wk_error_clear();
-            wk_dict *dict = load_bytes(device, bytes, size);
-            EXPECT(dict || wk_error_status() == WK_ERR_FORMAT || wk_error_status() == WK_ERR_UNSUPPORTED);
-            for (int i = 0; i < wk_dict_count(dict); i++) EXPECT(wk_data(wk_dict_at(dict, i)));
-            wk_dict_free(dict);
-        }
-        bytes[at] = sound;
-    }
+TEST(the_library_keeps_its_own_metadata_under_any_extension) {
+    json_t *saved = json_pack("{ss}", "wick.graph", "{\"nodes\": []}"), *loaded;
+    wk_dict *dict = lettered(WK_TENSORS(LIT("[1]")));
+    EXPECT(wk_safetensors_save(temp_path("step.graph"), dict, saved));
+    wk_dict_free(dict);
+    dict = wk_safetensors_load(temp_path("step.graph"), device, &loaded);
+    json_t *alone = wk_safetensors_metadata(temp_path("step.graph"));
+    EXPECT(json_equal(loaded, saved) && json_equal(alone, saved));
+    EXPECT_PRINTS(wk_dict_get(dict, "a"), "[1]");
+    json_decref(saved), json_decref(loaded), json_decref(alone);
+    wk_dict_free(dict);
 }
 
 TEST(a_file_that_cannot_be_read_is_named) {
