@@ -23,3 +23,45 @@ WK_INLINE float wk_code_value(wk_code_type type, uint32_t packed) {
     default: return (float)((int32_t)code >> spare);
     }
 }
+
+/* A quantized matrix. Element (i, j) is code j of row i, times scale (i / block_rows, j / block_columns). */
+typedef struct {
+    int64_t rows, columns, block_rows, block_columns;
+    const uint8_t *codes;
+    int64_t row_step; /* in bytes */
+    const void *scales;
+    int64_t scale_row_step, scale_column_step;
+    wk_code_type type;
+    wk_dtype scale_dtype;
+} wk_coded_matrix;
+
+/* The bytes that hold the first `count` codes of a row. */
+WK_INLINE int64_t wk_code_bytes(wk_code_type type, int64_t count) {
+    return (count * wk_code_bits(type) + 7) >> 3;
+}
+
+enum { WK_ROUNDED_BLOCK = 32, WK_ROUNDED_MOST = 127 };
+
+/* How a block of floats is rounded to 8 bits: each is about `scale` times its code. */
+typedef struct {
+    float scale, inverse;
+} wk_rounding;
+
+/* The largest of these stands for a block's peak. As ints, NaNs come after infinity, so none is lost. */
+WK_INLINE int32_t wk_magnitude_bits(float value) { return (int32_t)(wk_bits_of_f32(value) & 0x7FFFFFFF); }
+
+/* A peak counts as at least 2^-119, so that the scale is a normal float with a finite inverse. */
+WK_INLINE wk_rounding wk_rounding_for(int32_t peak_bits) {
+    int32_t least = wk_magnitude_bits(0x1p-119F);
+    float peak = wk_f32_of_bits((uint32_t)(peak_bits < least ? least : peak_bits));
+    wk_rounding rounding = {peak_bits ? peak * (1.0F / WK_ROUNDED_MOST) : 0, WK_ROUNDED_MOST / peak};
+    return rounding;
+}
+
+/* Floats near 1.5 * 2^23 are whole numbers, so the addition rounds. Where the peak is infinite, an infinity
+ * keeps its sign and the rest become 0. */
+WK_INLINE int8_t wk_rounded_code(float value, wk_rounding rounding) {
+    float scaled = value * rounding.inverse;
+    scaled = scaled == scaled ? scaled : value < 0 ? -1.0F : 1.0F;
+    return (int8_t)wk_bits_of_f32(scaled + 0x1.8p23F);
+}

@@ -18,8 +18,6 @@
 #include "kernel/codes.h"
 #include "kernel/kernel.h"
 
-enum { WK_ROUNDED_BLOCK = 32 };
-
 typedef struct {
     int64_t block_rows, block_columns; /* at least 1; either may be more than the weight has */
     wk_code_type type;
@@ -32,3 +30,18 @@ static inline bool wk_quantized_may_round(const wk_quantized_matmul_arguments *w
     return weight->transposed && (weight->type == WK_CODE_I8 || weight->type == WK_CODE_I4) &&
            (weight->block_columns % WK_ROUNDED_BLOCK == 0 || weight->block_columns >= k);
 }
+
+/* Whether the dtypes and the codes' last stride are as above, which is all that a backend asks. */
+bool wk_quantized_matmul_fits(const wk_kernel *kernel);
+
+/* One product of a batch. Its views have rank 2. */
+typedef struct {
+    wk_view a, bias, out; /* bias.memory is NULL if there is none */
+    wk_coded_matrix weight;
+    int64_t m, n, k;
+    bool transposed, may_round; /* if it may, weight.block_columns is a multiple of WK_ROUNDED_BLOCK */
+} wk_quantized_product;
+
+/* Calls `multiply` for each of the kernel's products, until one fails. */
+bool wk_each_quantized_product(wk_device *device, const wk_kernel *kernel,
+                               bool (*multiply)(wk_device *, const wk_quantized_product *));

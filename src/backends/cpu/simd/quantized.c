@@ -1,0 +1,222 @@
+/* The inner loops of quantized matmul. */
+#include "backends/cpu/quantized.h"
+
+#if defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+#define BITS 32
+#include "backends/cpu/simd/lanes.h"
+
+typedef WK_VECTOR(float) floats;
+typedef WK_VECTOR(int32_t) ints;
+typedef WK_VECTOR(uint32_t) words;
+
+/* ---- Decoding ---- */
+
+static void spread_scales(float *to, const wk_coded_matrix *weight, int64_t row, int64_t column, int step,
+                          int64_t count) {
+    const wk_matmul_loops *loops = WK_LOOPS(wk_matmul)->of[weight->scale_dtype];
+    wk_lines stored = {wk_scale_of(weight, row, column), 1, 0, weight->scale_column_step};
+    if (weight->block_columns == step) {
+        loops->widen(to, 0, &stored, count);
+        return;
+    }
+    float widened[WK_MOST_SCALES];
+    int64_t repeats = weight->block_columns / step, skipped = column / step % repeats;
+    loops->widen(widened, 0, &stored, wk_ceil_div(skipped + count, repeats));
+    for (int64_t i = 0, block = 0; i < count; block++) {
+        int64_t end = wk_lesser((block + 1) * repeats - skipped, count);
+        float scale = widened[block];
+        for (; i + LANES <= end; i += LANES) *(floats *)(to + i) = scale - (floats){0};
+        for (; i < end; i++) to[i] = scale;
+    }
+}
+
+/* Callers pass a constant `type`, so that the loop vectorizes. */
+WK_INLINE void decode_as(wk_code_type type, float *to, const uint8_t *codes, const float *scales,
+                         int64_t bytes) {
+    int bits = wk_code_bits(type), per_byte = 8 / bits;
+#pragma omp simd
+    for (int64_t i = 0; i < bytes; i++) {
+        UNROLLED
+        for (int j = 0; j < per_byte; j++)
+            to[i * per_byte + j] = wk_code_value(type, codes[i] >> j * bits) * scales[i * per_byte + j];
+    }
+}
+
+static void decode_row(wk_code_type type, float *to, const uint8_t *codes, const float *scales,
+                       int64_t bytes) {
+    switch (type) {
+    case WK_CODE_I8: decode_as(WK_CODE_I8, to, codes, scales, bytes); break;
+    case WK_CODE_I4: decode_as(WK_CODE_I4, to, codes, scales, bytes); break;
+    case WK_CODE_I2: decode_as(WK_CODE_I2, to, codes, scales, bytes); break;
+    case WK_CODE_E4M3: decode_as(WK_CODE_E4M3, to, codes, scales, bytes); break;
+    case WK_CODE_E5M2: decode_as(WK_CODE_E5M2, to, codes, scales, bytes); break;
+    case WK_CODE_E2M1: decode_as(WK_CODE_E2M1, to, codes, scales, bytes); break;
+    }
+}
+
+static void decode(float *to, int64_t step, const wk_coded_matrix *weight, wk_region part) {
+    enum { ROWS_AHEAD = 8 };
+    float scales[WK_MOST_SCALES] = {0};
+    int64_t bytes = wk_code_bytes(weight->type, part.columns);
+    for (int64_t row = part.row; row < part.row + part.rows; row++, to += step) {
+        const uint8_t *codes =
+            weight->codes + row * weight->row_step + wk_code_bytes(weight->type, part.column);
+        for (int64_t i = 0; i < bytes; i += WK_CACHE_LINE)
+            __builtin_prefetch(codes + ROWS_AHEAD * weight->row_step + i);
+        if (row == part.row || row % weight->block_rows == 0)
+            spread_scales(scales, weight, row, part.column, 1, part.columns);
+        decode_row(weight->type, to, codes, scales, bytes);
+    }
+}
+
+/* ---- What the loops over rounded blocks share ----
+ *
+ * A cell is 16 bytes of codes, and a quad is four codes in the four bytes of a lane. Cells are transposed so
+ * that each has a lane to itself: its dot product then needs no sum across lanes. */
+
+enum {
+    CELL = 16,
+    CELLS = WK_VECTOR_BYTES / CELL,
+    BLOCK_QUADS = WK_ROUNDED_BLOCK / 4,
+    TILE_VECTORS = WK_VECTOR_REGISTERS == 32 ? 3 : 2,
+    PANEL_WIDTH = TILE_VECTORS * LANES,
+    PANEL_BLOCKS = PANEL_WIDTH > 16 ? 16 : 32, /* a panel fills about half of the first cache */
+    AHEAD_BYTES = 2048,
+};
+
+/* One block of each of a panel's rows. */
+typedef struct {
+    ints quads[BLOCK_QUADS][TILE_VECTORS];
+    floats scales[TILE_VECTORS];
+} panel_block;
+
+#define EACH_IN_TILE(row, vector)                                                                            \
+    UNROLLED for (int row = 0; row < WK_ROUNDED_ROWS; row++)                                                 \
+        UNROLLED for (int vector = 0; vector < TILE_VECTORS; vector++)
+
+/* The shuffles of a 4 by 4 transposition within each cell. */
+#define PAIR_WORDS(i, half) ((i) / 4 * 4 + (half)*2 + (i) % 4 / 2 + (i) % 2 * LANES)
+#define PAIR_HALVES(i, half) ((i) / 4 * 4 + (half)*2 + (i) % 2 + (i) % 4 / 2 * LANES)
+
+/* Afterwards, lane 4c + v of vector w holds what was word w of cell c of vector v. */
+WK_INLINE void transpose_cells(ints v[4]) {
+    ints low01 = SHUFFLE(v[0], v[1], PAIR_WORDS, 0), high01 = SHUFFLE(v[0], v[1], PAIR_WORDS, 1);
+    ints low23 = SHUFFLE(v[2], v[3], PAIR_WORDS, 0), high23 = SHUFFLE(v[2], v[3], PAIR_WORDS, 1);
+    v[0] = SHUFFLE(low01, low23, PAIR_HALVES, 0);
+    v[1] = SHUFFLE(low01, low23, PAIR_HALVES, 1);
+    v[2] = SHUFFLE(high01, high23, PAIR_HALVES, 0);
+    v[3] = SHUFFLE(high01, high23, PAIR_HALVES, 1);
+}
+
+/* Lane i gets cell number CELL_IN_LANE(i) of four vectors' worth. */
+#define CELL_IN_LANE(i) ((i) % 4 * CELLS + (i) / 4)
+WK_INLINE void load_adjacent_cells(ints v[4], const void *at) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) memcpy(&v[i], (const char *)at + i * sizeof(ints), sizeof(ints));
+    transpose_cells(v);
+}
+
+/* Lane i gets the cell that is i steps on. */
+WK_INLINE void load_spaced_cells(ints v[4], const void *first, int64_t step) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        const char *at = (const char *)first + i * step;
+#if WK_VECTOR_BYTES == 64
+        __m256i low = _mm256_loadu2_m128i((const void *)(at + 4 * step), (const void *)at);
+        __m256i high = _mm256_loadu2_m128i((const void *)(at + 12 * step), (const void *)(at + 8 * step));
+        v[i] = (ints)_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+#elif WK_VECTOR_BYTES == 32
+        v[i] = (ints)_mm256_loadu2_m128i((const void *)(at + 4 * step), (const void *)at);
+#else
+        v[i] = *(const ints *)at;
+#endif
+    }
+    transpose_cells(v);
+}
+
+WK_INLINE floats load_scales(const void *at, wk_dtype dtype) {
+    typedef uint16_t halves __attribute__((vector_size(WK_VECTOR_BYTES / 2), aligned(2), may_alias));
+    if (dtype == WK_F32) return *(const floats *)at;
+    halves stored = *(const halves *)at;
+    if (dtype == WK_BF16) return (floats)(__builtin_convertvector(stored, words) << 16);
+#if defined(__AVX512F__)
+    return _mm512_cvtph_ps((__m256i)stored);
+#elif defined(__AVX2__)
+    return _mm256_cvtph_ps((__m128i)stored);
+#elif defined(__aarch64__)
+    return vcvt_f32_f16(vreinterpret_f16_u16(stored));
+#else
+    return (floats){wk_f32_of_f16(stored[0]), wk_f32_of_f16(stored[1]), wk_f32_of_f16(stored[2]),
+                    wk_f32_of_f16(stored[3])};
+#endif
+}
+
+/* sums + products * scales */
+WK_INLINE floats add_scaled(floats sums, ints products, floats scales) {
+    floats converted = __builtin_convertvector(products, floats);
+#if defined(__AVX512F__)
+    return _mm512_fmadd_ps(converted, scales, sums);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_ps(converted, scales, sums);
+#elif defined(__aarch64__)
+    return vfmaq_f32(sums, converted, scales);
+#else
+    return sums + converted * scales;
+#endif
+}
+
+#define ACROSS(i, distance) ((i) ^ (distance) % LANES)
+WK_INLINE float sum_of_lanes(floats v) {
+    if (LANES > 8) v += SHUFFLE(v, v, ACROSS, 8);
+    if (LANES > 4) v += SHUFFLE(v, v, ACROSS, 4);
+    v += SHUFFLE(v, v, ACROSS, 2);
+    return v[0] + v[1];
+}
+
+/* The end of the highest of `rows` rows of `bytes` each. */
+static const char *end_of_rows(const void *first, int64_t rows, int64_t step, int64_t bytes) {
+    return (const char *)first + wk_larger(0, (rows - 1) * step) + bytes;
+}
+
+/* Where `bytes` can be read that start as those at `at` do, though memory may stop at `end`. */
+WK_INLINE const void *readable(const char *at, const char *end, int64_t bytes, void *spare) {
+    if (__builtin_expect(end - at >= bytes, true)) return at;
+    memset(spare, 0, bytes);
+    return memcpy(spare, at, end - at);
+}
+
+#define TYPED(name) WK_PASTE(name##_, NAME)
+
+#define NAME q8
+#define CODE_BITS 8
+#include "backends/cpu/simd/quantized_typed.h"
+
+#define NAME q4
+#define CODE_BITS 4
+#include "backends/cpu/simd/quantized_typed.h"
+
+#if defined(__aarch64__)
+#define WITH_SDOT
+
+#define NAME q8_sdot
+#define CODE_BITS 8
+#include "backends/cpu/simd/quantized_typed.h"
+
+#define NAME q4_sdot
+#define CODE_BITS 4
+#include "backends/cpu/simd/quantized_typed.h"
+#endif
+
+static const wk_rounded_loops *rounded(int bits) {
+#if defined(__AVX512F__)
+    if (!__builtin_cpu_supports("avx512vnni")) return wk_quantized_avx2.rounded(bits);
+#elif defined(__aarch64__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) return bits == 8 ? &loops_q8_sdot : &loops_q4_sdot;
+#endif
+    return bits == 8 ? &loops_q8 : &loops_q4;
+}
+
+const wk_quantized_loops WK_FOR_THIS_ISA(wk_quantized) = {spread_scales, decode, rounded};

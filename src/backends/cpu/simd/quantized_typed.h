@@ -1,0 +1,199 @@
+/* A template: the loops over rounded blocks for one width of codes. Takes NAME and CODE_BITS, and undefines
+ * them. */
+#include "backends/cpu/simd/quantized_quads.h"
+
+#define BLOCK_CELLS (CODE_BITS / 4)
+#define BLOCK_BYTES (BLOCK_CELLS * CELL)
+#define CELL_QUADS (BLOCK_QUADS / BLOCK_CELLS)
+#define GROUP_BLOCKS (LANES / BLOCK_CELLS)
+#define BLOCK_IN_LANE(i, unused) (CELL_IN_LANE(i) / BLOCK_CELLS)
+
+/* ---- Rounding ---- */
+
+WK_INLINE int32_t TYPED(seed)(const int8_t *codes, int count) {
+    int16_t sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int i = 0; i < count; i++) sum += codes[i];
+    return -OFFSET * sum;
+}
+
+static void TYPED(round)(wk_rounded_block *to, int64_t step, const float *from, int64_t count) {
+    typedef int8_t cell __attribute__((vector_size(CELL), aligned(1), may_alias));
+    for (int64_t block = 0; block < count; block++, to += step, from += WK_ROUNDED_BLOCK) {
+        int32_t peak = 0;
+#pragma omp simd reduction(max : peak)
+        for (int i = 0; i < WK_ROUNDED_BLOCK; i++)
+            peak = wk_magnitude_bits(from[i]) > peak ? wk_magnitude_bits(from[i]) : peak;
+        wk_rounding rounding = wk_rounding_for(peak);
+        int8_t codes[WK_ROUNDED_BLOCK];
+#pragma omp simd
+        for (int i = 0; i < WK_ROUNDED_BLOCK; i++) codes[i] = wk_rounded_code(from[i], rounding);
+        for (int i = 0; i < WK_ROUNDED_BLOCK; i += CELL) {
+            cell v = *(cell *)(codes + i);
+            if (CODE_BITS == 4)
+                v = __builtin_shufflevector(v, v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+            *(cell *)(to->codes + i) = v;
+        }
+        to->scale = rounding.scale;
+        to->seed = TYPED(seed)(codes, WK_ROUNDED_BLOCK);
+    }
+}
+
+/* ---- A row at a time ---- */
+
+/* What four vectors of the weight's codes are multiplied by, lane for lane. */
+typedef struct {
+    ints quads[CELL_QUADS], seeds;
+    floats scales;
+} TYPED(group);
+
+static void TYPED(arrange)(void *groups, const wk_rounded_block *blocks, int64_t count) {
+    static const wk_rounded_block zeros;
+    TYPED(group) *group = groups;
+    for (int64_t first = 0; first < count; first += GROUP_BLOCKS, group++) {
+        for (int lane = 0; lane < LANES; lane++) {
+            int64_t index = first + BLOCK_IN_LANE(lane, _);
+            const wk_rounded_block *block = index < count ? &blocks[index] : &zeros;
+            const int8_t *codes = block->codes + CELL_IN_LANE(lane) % BLOCK_CELLS * CELL;
+            UNROLLED
+            for (int q = 0; q < CELL_QUADS; q++) memcpy((int32_t *)&group->quads[q] + lane, codes + 4 * q, 4);
+            group->seeds[lane] = BLOCK_CELLS == 1 ? block->seed : TYPED(seed)(codes, CELL);
+            group->scales[lane] = block->scale;
+        }
+    }
+}
+
+WK_INLINE TARGET floats TYPED(add_group)(floats sums, const TYPED(group) * group, const void *codes,
+                                         floats scales) {
+    ints cells[4], products = TYPED(begin)(group->seeds);
+    load_adjacent_cells(cells, codes);
+    UNROLLED
+    for (int q = 0; q < CELL_QUADS; q++)
+        products = TYPED(add_products)(products, TYPED(quad)(cells, q), group->quads[q]);
+    return add_scaled(sums, TYPED(total)(products, group->seeds),
+                      SHUFFLE(scales, scales, BLOCK_IN_LANE, _) * group->scales);
+}
+
+/* The last group of a row reads on into the next row. The codes there meet zeros, and the scales are cleared.
+ */
+#define LANE_NUMBER(i, unused) (i)
+WK_INLINE TARGET void TYPED(dot_with)(wk_dtype dtype, float *sums, const TYPED(group) * groups,
+                                      const wk_coded_matrix *weight, int64_t first, int64_t count) {
+    enum { GROUP_BYTES = 4 * WK_VECTOR_BYTES };
+    int64_t blocks = wk_ceil_div(weight->columns, WK_ROUNDED_BLOCK), last = (blocks - 1) / GROUP_BLOCKS;
+    int64_t size = wk_dtypes[dtype].size, scale_step = weight->scale_row_step * size;
+    const char *codes_end = end_of_rows(weight->codes, weight->rows, weight->row_step,
+                                        wk_code_bytes(weight->type, weight->columns));
+    const char *scales_end = end_of_rows(weight->scales, weight->rows, scale_step, blocks * size);
+    ints in_row = (ints){EACH_LANE(LANE_NUMBER, _)} < (int32_t)(blocks - last * GROUP_BLOCKS);
+    for (int64_t row = first; row < first + count; row++) {
+        const char *codes = (const char *)weight->codes + row * weight->row_step;
+        const char *scales = (const char *)weight->scales + row * scale_step;
+        floats lanes = {0};
+        for (int64_t g = 0; g <= last; g++, codes += GROUP_BYTES, scales += GROUP_BLOCKS * size) {
+            ints spare[4];
+            UNROLLED
+            for (int i = 0; i < GROUP_BYTES; i += WK_CACHE_LINE) __builtin_prefetch(codes + AHEAD_BYTES + i);
+            __builtin_prefetch(scales + AHEAD_BYTES / BLOCK_BYTES * size);
+            floats scale = load_scales(readable(scales, scales_end, LANES * size, spare), dtype);
+            if (g < last) lanes = TYPED(add_group)(lanes, &groups[g], codes, scale);
+            else
+                lanes = TYPED(add_group)(lanes, &groups[g], readable(codes, codes_end, GROUP_BYTES, spare),
+                                         (floats)((ints)scale & in_row));
+        }
+        sums[row - first] = sum_of_lanes(lanes);
+    }
+}
+
+static TARGET void TYPED(dot)(float *sums, const void *groups, const wk_coded_matrix *weight, int64_t first,
+                              int64_t count) {
+    if (weight->scale_dtype == WK_F32) TYPED(dot_with)(WK_F32, sums, groups, weight, first, count);
+    else if (weight->scale_dtype == WK_F16) TYPED(dot_with)(WK_F16, sums, groups, weight, first, count);
+    else TYPED(dot_with)(WK_BF16, sums, groups, weight, first, count);
+}
+
+/* ---- Tiles of rows ---- */
+
+/* Fills one of the panel's vectors from at most LANES rows. These are copied first, which pads them, and
+ * keeps rows that lie a power of two apart from evicting each other. */
+static void TYPED(pack_vector)(panel_block *panel, int vector, const wk_coded_matrix *weight,
+                               wk_region part) {
+    _Alignas(WK_CACHE_LINE) uint8_t codes[LANES][PANEL_BLOCKS * BLOCK_BYTES];
+    _Alignas(WK_CACHE_LINE) float scales[LANES][PANEL_BLOCKS];
+    int64_t blocks = wk_ceil_div(part.columns, WK_ROUNDED_BLOCK),
+            bytes = wk_code_bytes(weight->type, part.columns);
+    for (int64_t i = 0; i < LANES; i++) {
+        if (i >= part.rows || bytes < (int64_t)sizeof *codes) {
+            memset(codes[i], 0, sizeof *codes);
+            memset(scales[i], 0, sizeof *scales);
+        }
+        if (i >= part.rows) continue;
+        memcpy(codes[i],
+               weight->codes + (part.row + i) * weight->row_step + wk_code_bytes(weight->type, part.column),
+               bytes);
+        spread_scales(scales[i], weight, part.row + i, part.column, WK_ROUNDED_BLOCK, blocks);
+    }
+
+    ints cells[4];
+    for (int64_t cell = 0; cell < blocks * BLOCK_CELLS; cell++) {
+        load_spaced_cells(cells, *codes + cell * CELL, sizeof *codes);
+        UNROLLED
+        for (int q = 0; q < CELL_QUADS; q++)
+            panel[cell / BLOCK_CELLS].quads[cell % BLOCK_CELLS * CELL_QUADS + q][vector] =
+                TYPED(quad)(cells, q);
+    }
+    for (int64_t block = 0; block < blocks; block += 4) {
+        load_spaced_cells(cells, *scales + block, sizeof *scales);
+        UNROLLED
+        for (int i = 0; i < 4; i++) panel[block + i].scales[vector] = (floats)cells[i];
+    }
+}
+
+static void TYPED(pack)(void *panel, const wk_coded_matrix *weight, wk_region part) {
+    for (int vector = 0; vector < TILE_VECTORS; vector++, part.row += LANES, part.rows -= LANES)
+        TYPED(pack_vector)(panel, vector, weight, part);
+}
+
+WK_INLINE TARGET void TYPED(multiply_block)(floats sums[WK_ROUNDED_ROWS][TILE_VECTORS],
+                                            const wk_rounded_block *a, const panel_block *block) {
+    ints products[WK_ROUNDED_ROWS][TILE_VECTORS];
+    EACH_IN_TILE(row, v) products[row][v] = TYPED(begin)(a[row].seed + (ints){0});
+    UNROLLED
+    for (int q = 0; q < BLOCK_QUADS; q++) {
+        EACH_IN_TILE(row, v) {
+            int32_t quad;
+            memcpy(&quad, a[row].codes + 4 * q, sizeof quad);
+            products[row][v] = TYPED(add_products)(products[row][v], block->quads[q][v], quad + (ints){0});
+        }
+    }
+    EACH_IN_TILE(row, v) {
+        ints total = TYPED(total)(products[row][v], a[row].seed + (ints){0});
+        sums[row][v] = add_scaled(sums[row][v], total, block->scales[v] * a[row].scale);
+    }
+}
+
+static TARGET void TYPED(multiply)(float *to, const wk_rounded_block *a, const void *panel, int64_t blocks) {
+    floats sums[WK_ROUNDED_ROWS][TILE_VECTORS];
+    EACH_IN_TILE(row, v) sums[row][v] = (floats){0};
+    for (int64_t i = 0; i < blocks; i++)
+        TYPED(multiply_block)(sums, a + i * WK_ROUNDED_ROWS, (const panel_block *)panel + i);
+    EACH_IN_TILE(row, v)((floats *)to)[row * TILE_VECTORS + v] += sums[row][v];
+}
+
+static const wk_rounded_loops TYPED(loops) = {
+    .round = TYPED(round),
+    .group_blocks = GROUP_BLOCKS,
+    .group_bytes = sizeof(TYPED(group)),
+    .arrange = TYPED(arrange),
+    .dot = TYPED(dot),
+    .panel_width = PANEL_WIDTH,
+    .panel_blocks = PANEL_BLOCKS,
+    .panel_bytes = PANEL_BLOCKS * sizeof(panel_block),
+    .pack = TYPED(pack),
+    .multiply = TYPED(multiply),
+};
+
+#undef NAME
+#undef CODE_BITS
+#undef OFFSET
+#undef TARGET
