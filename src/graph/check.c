@@ -1,6 +1,7 @@
 #include "graph/check.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/error.h"
@@ -16,16 +17,23 @@ static wk_checks *new_set(int capacity) {
     return checks;
 }
 
-wk_checks *wk_checks_new(wk_check_kind kind, wk_node *word, uint64_t limit, wk_dtype index_dtype) {
+wk_checks *wk_checks_like(const wk_check *model, wk_node *word) {
     wk_checks *checks = new_set(1);
     wk_check *check = checks ? wk_alloc(1, sizeof *check) : NULL;
     if (!check) {
         wk_dealloc(checks);
         return NULL;
     }
-    *check = (wk_check){1, kind, wk_operation, wk_node_retain(word), limit, index_dtype, 0, false};
+    *check = (wk_check){1, model->kind, "", wk_node_retain(word), model->limit, model->index_dtype, 0, false};
+    memcpy(check->operation, model->operation, sizeof check->operation);
     checks->at[checks->count++] = check;
     return checks;
+}
+
+wk_checks *wk_checks_new(wk_check_kind kind, wk_node *word, uint64_t limit, wk_dtype index_dtype) {
+    wk_check model = {.kind = kind, .limit = limit, .index_dtype = index_dtype};
+    memcpy(model.operation, wk_operation, strnlen(wk_operation, sizeof model.operation - 1));
+    return wk_checks_like(&model, word);
 }
 
 void wk_checks_release(wk_checks *checks) {
@@ -69,7 +77,7 @@ static wk_checks *union_of(const wk_checks *a, const wk_checks *b) {
     for (int i = 0, j = 0; both && (i < a->count || j < b->count);) {
         bool from_a = j == b->count || (i < a->count && a->at[i]->word->serial <= b->at[j]->word->serial);
         wk_check *check = from_a ? a->at[i++] : b->at[j++];
-        if (a->count + b->count > MAX_UNSETTLED && !settle(check)) {
+        if (a->count + b->count > MAX_UNSETTLED && wk_is_real(check->word->device) && !settle(check)) {
             wk_checks_release(both);
             return NULL;
         }
@@ -107,6 +115,7 @@ static bool report(const wk_check *check) {
 bool wk_checks_pass(const wk_checks *checks, bool wait) {
     for (int i = 0; checks && i < checks->count; i++) {
         wk_check *check = checks->at[i];
+        if (!wk_is_real(check->word->device)) continue; /* each run of the graph tests it */
         if ((wait || check->word->device->backend->on_host) && !settle(check)) return false;
         if (check->settled && !has_passed(check)) return report(check);
     }

@@ -10,10 +10,12 @@ typedef enum {
     WK_CHECK_DIVISORS, /* the word is whether any is zero; the limit is 1 */
 } wk_check_kind;
 
+enum { WK_OPERATION_SIZE = 40 };
+
 typedef struct {
     atomic_int references;
     wk_check_kind kind;
-    const char *operation;
+    char operation[WK_OPERATION_SIZE];
     wk_node *word;
     uint64_t limit;
     wk_dtype index_dtype;
@@ -30,6 +32,9 @@ typedef struct {
 
 /* A set of one new check, in the name of the operation that this thread is in. */
 wk_checks *wk_checks_new(wk_check_kind kind, wk_node *word, uint64_t limit, wk_dtype index_dtype);
+
+/* A set of one check like `model`, of another word. */
+wk_checks *wk_checks_like(const wk_check *model, wk_node *word);
 
 static inline wk_checks *wk_checks_retain(wk_checks *checks) {
     if (checks) atomic_fetch_add_explicit(&checks->references, 1, memory_order_relaxed);

@@ -49,7 +49,7 @@ typedef struct {
         wk_tensor_type type;
         int64_t offset; /* in elements */
     } at[WK_MAX_KERNEL_OUTPUTS];
-    int64_t arguments[]; /* the kernel's */
+    int64_t arguments[WK_MAX_ARGUMENTS_SIZE / sizeof(int64_t)]; /* the kernel's */
 } wk_results;
 
 static inline void wk_describe_result(const struct wk_result *result, void *memory, wk_view *view) {

@@ -85,18 +85,6 @@ void wk_lower(const wk_step *step, wk_lowered *lowered) {
 }
 
 bool wk_may_overwrite(const wk_lowered *lowered, int output, int input) {
-    const wk_program_kernel *built = &lowered->built;
-    const wk_node *stored = lowered->stored[output], *loaded = lowered->loaded[input];
-    int load = lowered->loads[input];
-    if (!built->inputs[input].memory || loaded->count != stored->count || load >= stored->mark.value ||
-        wk_dtype_size(built->inputs[input].dtype) != wk_dtype_size(stored->dtype) ||
-        wk_node_bytes(loaded) != wk_node_bytes(stored) ||
-        !wk_layout_equal(&built->inputs[input].layout, &built->outputs[output].layout))
-        return false;
-    for (int i = 0; i < built->kernel.input_count; i++)
-        if (i != input && lowered->loaded[i] == loaded) return false;
-    for (int later = stored->mark.value + 1; later < built->program.count; later++)
-        for (int i = 0; i < instruction_at(lowered, later)->source_count; i++)
-            if (instruction_at(lowered, later)->sources[i] == load) return false;
-    return true;
+    return wk_node_bytes(lowered->loaded[input]) == wk_node_bytes(lowered->stored[output]) &&
+           wk_program_may_overwrite(&lowered->built.kernel, output, input);
 }

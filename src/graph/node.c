@@ -92,6 +92,7 @@ void wk_note_asking(wk_device *device) {
 
 wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input_count) {
     if (!wk_shape_is_valid(spec->rank, spec->sizes)) return NULL;
+    if (spec->device->mode == WK_CAPTURED) return wk_fail(WK_ERR_DEVICE, "%s has ended", spec->device->name);
     int64_t count = wk_product(spec->rank, spec->sizes);
     if (count == 0) input_count = 0;
     size_t inputs_at = sizeof(wk_node) + (size_t)spec->rank * sizeof(int64_t);
@@ -100,6 +101,7 @@ wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input
     wk_node *node = wk_alloc_block(size);
     if (!node) return NULL;
 
+    if (!wk_is_real(spec->device)) spec->device->nodes++;
     node->descriptor = count ? spec->descriptor : &data;
     atomic_init(&node->references, 1);
     atomic_init(&node->state, node->descriptor == &data ? WK_DONE : WK_PENDING);
@@ -138,9 +140,7 @@ wk_node *wk_node_view(wk_node *node, const wk_layout *layout, wk_dtype dtype) {
 }
 
 wk_node *wk_node_copy(const wk_node *node, wk_node *const *inputs) {
-    size_t size = (size_t)((const char *)node + node->size - (const char *)node->attributes);
-    wk_node_spec spec = {node->descriptor, node->rank,       node->sizes, node->dtype,
-                         node->device,     node->attributes, size};
+    wk_node_spec spec = wk_spec_of(node);
     wk_node *copy = wk_node_new(&spec, inputs, node->input_count);
     if (copy) copy->bound = node->bound;
     return copy;
@@ -158,6 +158,7 @@ void wk_node_release(wk_node *node) {
             rest = input;
         }
         if (node->buffer.block) wk_buffer_free(&node->buffer, node->device);
+        if (!wk_is_real(node->device)) node->device->nodes--;
         wk_dealloc_block(node, node->size);
         node = rest;
     }

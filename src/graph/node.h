@@ -83,6 +83,13 @@ wk_node *wk_node_data(int rank, const int64_t *sizes, wk_dtype dtype, wk_device 
 /* `layout`, counted in elements of `dtype`, over the memory of `node`'s base. */
 wk_node *wk_node_view(wk_node *node, const wk_layout *layout, wk_dtype dtype);
 
+/* What the node was made from. */
+static inline wk_node_spec wk_spec_of(const wk_node *node) {
+    size_t size = (size_t)((const char *)node + node->size - (const char *)node->attributes);
+    return (wk_node_spec){node->descriptor, node->rank,       node->sizes, node->dtype,
+                          node->device,     node->attributes, size};
+}
+
 /* A copy of a view or a pending node, with other inputs. */
 wk_node *wk_node_copy(const wk_node *node, wk_node *const *inputs);
 

@@ -37,4 +37,13 @@ typedef struct {
     bool (*accepts[WK_FAMILY_COUNT])(wk_device *device, const wk_kernel *kernel);
     /* A kernel that fails has written nothing over its inputs or the elements that it updates. */
     bool (*run[WK_FAMILY_COUNT])(wk_device *device, const wk_kernel *kernel);
+
+    /* Optional: runs a list of kernels with one launch. `*recording` starts as NULL, and is the backend's
+     * until `forget`. The list is the same at each call, but for the memory, offsets and draws of the kernels
+     * that are marked as changed. The caller keeps their scratch memory. A failure has run nothing. */
+    bool (*replay)(wk_device *device, void **recording, const wk_kernel *kernels, const bool *changed,
+                   int count);
+    void (*forget)(wk_device *device, void *recording);
+    /* With `replay`: whether such a change is cheap for this kernel. If not, all is recorded again. */
+    bool (*rebinds)(const wk_kernel *kernel);
 } wk_backend;

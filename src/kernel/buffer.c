@@ -21,6 +21,8 @@ typedef struct wk_block {
 
 enum { SMALLEST_BLOCK = 256, STEP_BITS = 3, CACHE_ALLOWANCE = 64 << 20 };
 
+static _Thread_local wk_scratch *kept_scratch;
+
 /* Capacities rise in eight steps from each power of two to the next, so a block wastes under 1/8. */
 static int size_class_of(size_t bytes, size_t *capacity) {
     size_t last = (bytes < SMALLEST_BLOCK ? SMALLEST_BLOCK : bytes) - 1;
@@ -124,11 +126,40 @@ static bool allocate(wk_buffer *buffer, wk_device *device, size_t bytes, wk_buff
 }
 
 bool wk_buffer_allocate(wk_buffer *buffer, wk_device *device, size_t bytes) {
-    return allocate(buffer, device, bytes, WK_BUFFER_VALUE);
+    if (wk_is_real(device) || bytes == 0) return allocate(buffer, device, bytes, WK_BUFFER_VALUE);
+    /* A plan decides for itself which results share memory, so none is cached or overwritten here. */
+    void *name = device->backend->allocate(device, bytes);
+    return name && wk_buffer_borrow(buffer, name, bytes, NULL, NULL);
+}
+
+wk_scratch *wk_keep_scratch_in(wk_scratch *scratch) {
+    wk_scratch *previous = kept_scratch;
+    kept_scratch = scratch;
+    return previous;
+}
+
+/* The link to the smallest block that is large enough, or NULL. */
+static wk_block **best_fit(wk_scratch *scratch, size_t bytes) {
+    wk_block **best = NULL;
+    for (wk_block **link = &scratch->blocks; *link; link = &(*link)->next)
+        if ((*link)->capacity >= bytes && (!best || (*link)->capacity < (*best)->capacity)) best = link;
+    return best;
 }
 
 bool wk_buffer_allocate_scratch(wk_buffer *buffer, wk_device *device, size_t bytes) {
-    return allocate(buffer, device, bytes, WK_BUFFER_SCRATCH);
+    wk_block **link = kept_scratch && bytes ? best_fit(kept_scratch, bytes) : NULL;
+    if (!link) return allocate(buffer, device, bytes, WK_BUFFER_SCRATCH);
+    *buffer = (wk_buffer){(*link)->memory, bytes, *link, WK_BUFFER_SCRATCH};
+    *link = (*link)->next;
+    return true;
+}
+
+void wk_scratch_free(wk_scratch *scratch, wk_device *device) {
+    while (scratch->blocks) {
+        wk_buffer buffer = {.block = scratch->blocks, .use = WK_BUFFER_SCRATCH};
+        scratch->blocks = buffer.block->next;
+        wk_buffer_free(&buffer, device);
+    }
 }
 
 bool wk_buffer_borrow(wk_buffer *buffer, const void *memory, size_t bytes, void (*release)(void *),
@@ -149,6 +180,9 @@ void wk_buffer_free(wk_buffer *buffer, wk_device *device) {
     if (buffer->use == WK_BUFFER_BORROWED) {
         if (block->release) block->release(block->user);
         wk_dealloc(block);
+    } else if (buffer->use == WK_BUFFER_SCRATCH && kept_scratch) {
+        block->next = kept_scratch->blocks;
+        kept_scratch->blocks = block;
     } else {
         wk_memory *memory = &device->memory;
         size_t capacity;

@@ -34,6 +34,17 @@ typedef struct {
 bool wk_buffer_allocate(wk_buffer *buffer, wk_device *device, size_t bytes);
 bool wk_buffer_allocate_scratch(wk_buffer *buffer, wk_device *device, size_t bytes);
 
+/* Scratch memory that is set aside for one list of kernels: running them again allocates nothing, and a
+ * recording of them finds its addresses still good. */
+typedef struct {
+    struct wk_block *blocks;
+} wk_scratch;
+
+/* From now on, this thread's scratch buffers come from `scratch` if they can, and go there when they are
+ * freed. NULL ends that. Returns the previous setting. */
+wk_scratch *wk_keep_scratch_in(wk_scratch *scratch);
+void wk_scratch_free(wk_scratch *scratch, wk_device *device);
+
 /* Wraps memory that `release`, if not NULL, gives back when the buffer is freed, or at once on failure. */
 bool wk_buffer_borrow(wk_buffer *buffer, const void *memory, size_t bytes, void (*release)(void *),
                       void *user);

@@ -7,18 +7,33 @@
 #include "kernel/buffer.h"
 #include "wick/device.h"
 
+/* Only a real device computes. */
+typedef enum {
+    WK_REAL,
+    WK_CAPTURING, /* its nodes stay pending */
+    WK_CAPTURED,  /* and it takes no more */
+    WK_PLANNING,  /* its backend notes kernels down, and its memory is only names: see capture/schedule.h */
+} wk_device_mode;
+
 struct wk_device {
     const wk_backend *backend;
     int index;
     char name[24], description[96];
     bool holds[WK_DTYPE_COUNT];
     void *state; /* the backend's own */
+    _Atomic wk_device_mode mode;
+    atomic_int nodes; /* how many there are, unless the device is real */
 
     wk_device_settings settings; /* constant once `used` */
     atomic_bool used;
     wk_memory memory;
     _Atomic uint64_t kernels, copies;
 };
+
+static inline bool wk_is_real(const wk_device *device) { return device->mode == WK_REAL; }
+static inline bool wk_is_capture(const wk_device *device) {
+    return device->mode == WK_CAPTURING || device->mode == WK_CAPTURED;
+}
 
 /* Gives a zeroed device its name, every dtype and the default settings, for its backend to open. */
 void wk_device_init(wk_device *device, const wk_backend *backend, int index);

@@ -55,6 +55,7 @@ typedef struct {
     int64_t k;
 } wk_sort_arguments;
 
+enum { WK_MAX_ARGUMENTS_SIZE = 512 }; /* a composite's arguments lie in so many bytes */
 enum { WK_MAX_KERNEL_INPUTS = 12, WK_MAX_KERNEL_OUTPUTS = 4 }; /* of any family but programs */
 
 typedef struct {

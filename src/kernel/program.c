@@ -11,6 +11,28 @@ bool wk_program_has(const wk_program *program, wk_opcode opcode) {
     return false;
 }
 
+static int place_of(const wk_program *program, wk_opcode opcode, int operand) {
+    int at = 0;
+    while (program->instructions[at].opcode != opcode || program->instructions[at].operand != operand) at++;
+    return at;
+}
+
+bool wk_program_may_overwrite(const wk_kernel *kernel, int output, int input) {
+    const wk_program *program = kernel->arguments;
+    const wk_view *from = &kernel->inputs[input], *to = &kernel->outputs[output];
+    if (!from->memory || wk_dtypes[from->dtype].size != wk_dtypes[to->dtype].size ||
+        !wk_layout_equal(&from->layout, &to->layout))
+        return false;
+    for (int i = 0; i < kernel->input_count; i++)
+        if (i != input && kernel->inputs[i].memory == from->memory) return false;
+    int load = place_of(program, WK_DO_LOAD, input);
+    int value = program->instructions[place_of(program, WK_DO_STORE, output)].sources[0];
+    for (int later = value + 1; later < program->count; later++)
+        for (int i = 0; i < program->instructions[later].source_count; i++)
+            if (program->instructions[later].sources[i] == load) return false;
+    return load < value;
+}
+
 wk_scalar wk_identity_of(wk_op op, wk_dtype dtype) {
     if (op == WK_OP_add || op == WK_OP_mul)
         return wk_scalar_cast((wk_scalar){.i = op == WK_OP_mul}, WK_I64, dtype);

@@ -76,6 +76,9 @@ static inline int64_t wk_domain_count(wk_domain domain) {
 
 bool wk_program_has(const wk_program *program, wk_opcode opcode);
 
+/* Whether a program would still be right if `output` were the very memory of `input`. */
+bool wk_program_may_overwrite(const wk_kernel *kernel, int output, int input);
+
 /* The value that changes nothing under add, mul, maximum or minimum. */
 wk_scalar wk_identity_of(wk_op op, wk_dtype dtype);
 

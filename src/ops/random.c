@@ -6,6 +6,7 @@
 
 #include "base/philox.h"
 #include "ops/ops.h"
+#include "tensor/capture.h"
 
 static _Thread_local wk_random_state stream;
 static _Thread_local bool seeded;
@@ -30,13 +31,17 @@ wk_random_state wk_random_save(void) {
 static wk_tensor *random_words(wk_dims shape, wk_dtype dtype, wk_device *device) {
     static const wk_descriptor random = {.name = "random", .role = WK_ROLE_FUSED, .opcode = WK_DO_RANDOM};
     if (!wk_dims_are_valid(shape) || !wk_device_resolve(device, &dtype)) return NULL;
-    wk_random_state state = wk_random_save();
+    if (!wk_shape_is_valid(shape.count, shape.at)) return NULL;
+    uint64_t blocks = (uint64_t)wk_ceil_div(wk_product(shape.count, shape.at) * wk_dtypes[dtype].size,
+                                            WK_PHILOX_WORDS * sizeof(uint32_t));
+    bool captured = wk_is_capture(device);
+    wk_random_state state =
+        captured ? (wk_random_state){0, atomic_fetch_add(&wk_capture_of(device)->drawn, blocks)}
+                 : wk_random_save();
     wk_draw draw = {state.seed, state.position};
     wk_tensor *words = wk_apply(
         &(wk_node_spec){&random, shape.count, shape.at, dtype, device, WK_ATTRIBUTES(draw)}, WK_NO_TENSORS);
-    if (words)
-        stream.position +=
-            (uint64_t)wk_ceil_div((int64_t)wk_nbytes(words), WK_PHILOX_WORDS * sizeof(uint32_t));
+    if (words && !captured) stream.position += blocks;
     return words;
 }
 

@@ -36,6 +36,7 @@ bool wk_compute(wk_tensors tensors) {
     WK_ARRAY(wk_node *) roots = WK_ARRAY_IN(first);
     bool listed = true;
     for (int i = 0; listed && i < tensors.count; i++) {
+        if (wk_is_capture(wk_node_of(tensors.at[i])->device)) continue;
         const wk_checks *checks = tensors.at[i]->value.checks;
         listed = wk_array_push(&roots, wk_node_of(tensors.at[i]));
         for (int j = 0; listed && checks && j < checks->count; j++)
@@ -97,7 +98,8 @@ wk_tensor *wk_apply(const wk_node_spec *spec, wk_tensors inputs) {
     wk_array_free(&nodes);
     wk_tensor *result = inherit((wk_value){node, NULL, NULL}, spec->descriptor, inputs, spec->attributes,
                                 spec->attributes_size);
-    if (!result || wk_is_generated(node) || !(is_eager() || wk_node_is_overdue(node)) || defers)
+    if (!result || wk_is_generated(node) || !(is_eager() || wk_node_is_overdue(node)) || defers ||
+        !wk_is_real(node->device))
         return result;
     if (wk_compute(WK_TENSORS(result))) return result;
     wk_free(result);
@@ -135,7 +137,8 @@ static wk_node *new_constant(int rank, const int64_t *sizes, wk_scalar value, wk
         .name = "constant", .role = WK_ROLE_FUSED, .opcode = WK_DO_CONSTANT};
     wk_node *node =
         wk_node_new(&(wk_node_spec){&constant, rank, sizes, dtype, device, WK_ATTRIBUTES(value)}, NULL, 0);
-    if (node && !wk_is_float(dtype) && value.i >= 0) node->bound = value.u + 1;
+    /* A captured fill may turn out to be state, which can hold anything. */
+    if (node && !wk_is_float(dtype) && value.i >= 0 && !wk_is_capture(device)) node->bound = value.u + 1;
     return node;
 }
 

@@ -35,7 +35,7 @@ static inline wk_scalar wk_literal_as(const wk_tensor *t, wk_dtype dtype) {
     return wk_scalar_cast(wk_literal_value(t), wk_node_of(t)->dtype, dtype);
 }
 
-/* Computes the tensors and the words of their checks, without testing those. */
+/* Computes the tensors and the words of their checks, without testing those. It passes over captured ones. */
 bool wk_compute(wk_tensors tensors);
 
 /* While it is on, this thread's operations compute nothing at their call, even under WK_EAGER. Returns

@@ -38,13 +38,8 @@ static bool runs_whole(const wk_composite *composite, wk_tensors inputs, const w
 static bool apply_whole(const wk_composite *composite, wk_tensors inputs, const wk_results *results,
                         int64_t bytes, wk_tensor **made) {
     wk_tensor_type type = results->count > 1 ? (wk_tensor_type){WK_DIMS(bytes), WK_U8} : results->at[0].type;
-    wk_node_spec spec = {&composite->kernel,
-                         type.shape.count,
-                         type.shape.at,
-                         type.dtype,
-                         wk_device_of(inputs.at[0]),
-                         results,
-                         sizeof *results + composite->arguments_size};
+    wk_node_spec spec = {&composite->kernel,         type.shape.count, type.shape.at,  type.dtype,
+                         wk_device_of(inputs.at[0]), results,          sizeof *results};
     wk_tensor *all = made[0] = wk_apply(&spec, inputs);
     if (results->count == 1) return all != NULL;
     for (int i = 0; i < results->count; i++) {
@@ -77,17 +72,14 @@ int wk_apply_composite(const wk_composite *composite, wk_tensors inputs, const v
         if (!device || !(bound[i] = wk_as(inputs.at[i], wk_dtype_of(inputs.at[i]), device))) return 0;
     inputs.at = bound;
 
-    union {
-        wk_results results;
-        char room[sizeof(wk_results) + WK_MAX_ARGUMENTS_SIZE];
-    } call = {0};
+    wk_results call = {0};
     wk_tensor_type types[WK_MAX_KERNEL_OUTPUTS];
-    call.results.count = composite->results(inputs, arguments, types);
-    int64_t bytes = call.results.count ? lay_out(&call.results, types) : -1;
+    call.count = composite->results(inputs, arguments, types);
+    int64_t bytes = call.count ? lay_out(&call, types) : -1;
     if (bytes < 0) return 0;
-    memcpy(call.room + sizeof(wk_results), arguments, composite->arguments_size);
-    bool made = !composite->expand || runs_whole(composite, inputs, &call.results)
-                    ? apply_whole(composite, inputs, &call.results, bytes, results)
-                    : expand(composite, inputs, &call.results, results);
-    return made ? call.results.count : 0;
+    memcpy(call.arguments, arguments, composite->arguments_size);
+    bool made = !composite->expand || runs_whole(composite, inputs, &call)
+                    ? apply_whole(composite, inputs, &call, bytes, results)
+                    : expand(composite, inputs, &call, results);
+    return made ? call.count : 0;
 }

@@ -24,8 +24,6 @@ typedef struct {
 #define WK_COMPOSITE_KERNEL(name_, family_)                                                                  \
     { .name = (name_), .role = WK_ROLE_KERNEL, .family = (family_), .composite = true }
 
-enum { WK_MAX_ARGUMENTS_SIZE = 512 };
-
 typedef struct {
     wk_descriptor kernel;   /* WK_COMPOSITE_KERNEL; the name is part of the file format */
     size_t arguments_size;  /* of the kernel's arguments, which hold no pointers */

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "tensor/capture.h"
+
 wk_tensor *wk_pass_gradient(const wk_backward *backward) { return backward->g; }
 
 static wk_tensor *transfer_gradient(const wk_backward *backward) {
@@ -85,13 +87,14 @@ wk_tensor *wk_cast(wk_tensor *t, wk_dtype dtype) {
                                     : wk_as(wk_unchanged(t), dtype, wk_device_of(t)));
 }
 
+wk_tensor *wk_copied(wk_tensor *t) { return convert(&cast, t, wk_dtype_of(t), wk_device_of(t)); }
+
 wk_tensor *wk_contiguous(wk_tensor *t) {
     WK_ENTER;
     if (!wk_present(t)) return NULL;
     wk_layout layout;
     wk_node_layout(wk_node_of(t), &layout);
-    return wk_give(wk_layout_is_dense(&layout) ? wk_unchanged(t)
-                                               : convert(&cast, t, wk_dtype_of(t), wk_device_of(t)));
+    return wk_give(wk_layout_is_dense(&layout) ? wk_unchanged(t) : wk_copied(t));
 }
 
 wk_tensor *wk_to(wk_tensor *t, wk_device *device) {
@@ -100,8 +103,13 @@ wk_tensor *wk_to(wk_tensor *t, wk_device *device) {
     wk_dtype dtype = wk_dtype_of(t);
     if (!wk_device_resolve(device, &dtype)) return NULL;
     if (wk_is_literal(t)) return wk_give(bind(t, dtype, device));
-    return wk_give(wk_device_of(t) == device ? wk_unchanged(t)
-                                             : convert(&transfer, wk_contiguous(t), dtype, device));
+    if (wk_device_of(t) == device) return wk_give(wk_unchanged(t));
+    if (wk_is_capture(device))
+        return wk_give(wk_derive(wk_enter_capture(t, device), &transfer, WK_TENSORS(t), NULL, 0));
+    if (wk_is_capture(wk_device_of(t)))
+        return wk_fail(WK_ERR_DEVICE, "nothing leaves %s for %s; run its graph there", wk_device_of(t)->name,
+                       device->name);
+    return wk_give(convert(&transfer, wk_contiguous(t), dtype, device));
 }
 
 wk_tensor *wk_detach(wk_tensor *t) {

@@ -22,6 +22,9 @@ static inline wk_tensor *wk_as_wide_float(wk_tensor *t) { return wk_as_wide(wk_a
 /* `result`, back in the dtype that `input` has as a float. */
 wk_tensor *wk_narrow_like(wk_tensor *result, wk_tensor *input);
 
+/* The same elements, in dense memory of their own. */
+wk_tensor *wk_copied(wk_tensor *t);
+
 /* What an operation that changes nothing gives: in no-gradient mode, that is untracked too. */
 wk_tensor *wk_unchanged(wk_tensor *t);
 

@@ -24,6 +24,7 @@ static uint64_t bound_of(const void *data, int64_t count, wk_dtype dtype) {
 wk_tensor *wk_from_data(const void *data, wk_dims shape, wk_dtype dtype, wk_device *device) {
     WK_ENTER;
     if (!wk_device_resolve(device, &dtype)) return NULL;
+    if (wk_is_capture(device)) return wk_give(wk_to(wk_from_data(data, shape, dtype, wk_host()), device));
     wk_tensor *raw = wk_allocate(shape, wk_raw_dtype(dtype), device);
     if (!raw || (wk_numel(raw) && !wk_given(data, "the data"))) return NULL;
     wk_node *node = wk_node_of(raw);

@@ -1,6 +1,7 @@
 #include "tensor/handle.h"
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "base/thread.h"
 
 static _Thread_local wk_frame *innermost;
@@ -26,6 +27,22 @@ bool wk_all_present(wk_tensors tensors) {
     return true;
 }
 
+bool wk_are_distinct(wk_tensors tensors, const char *what) {
+    enum { FEW = 32 }; /* comparing each pair of them is faster than a table */
+    wk_map seen = {0};
+    bool distinct = true;
+    for (int i = 0; distinct && i < tensors.count; i++) {
+        int earlier = wk_map_get(&seen, tensors.at[i]);
+        for (int j = 0; j < i && j < FEW; j++)
+            if (tensors.at[j] == tensors.at[i]) earlier = j;
+        if (earlier >= 0)
+            distinct = wk_refuse(WK_ERR_ARGUMENT, "%s %d and %d are the same handle", what, earlier, i);
+        else if (i >= FEW) distinct = wk_map_put(&seen, tensors.at[i], i);
+    }
+    wk_map_free(&seen);
+    return distinct;
+}
+
 static void adopt(wk_frame *scope, wk_tensor *t) {
     t->scope = scope;
     if (!scope) return;
@@ -48,6 +65,7 @@ static wk_tensor *new_in(wk_frame *scope, wk_value value) {
         return NULL;
     }
     t->value = value;
+    t->before_capture_set = NULL;
     t->lent = false;
     atomic_init(&t->host_copy, NULL);
     adopt(scope, t);
@@ -56,8 +74,16 @@ static wk_tensor *new_in(wk_frame *scope, wk_value value) {
 
 wk_tensor *wk_handle_new(wk_value value) { return new_in(innermost, value); }
 
+static void note_set(wk_tensor *t, const wk_node *next) {
+    wk_node *first = t->before_capture_set, *now = wk_node_of(t);
+    bool stays = next && next->device == now->device && wk_is_capture(now->device);
+    t->before_capture_set = !stays ? NULL : first ? first : wk_node_retain(now);
+    if (!stays) wk_node_release(first);
+}
+
 void wk_handle_assign(wk_tensor *t, wk_value value) {
     wk_value old = t->value;
+    if (!wk_is_real(old.node->device)) note_set(t, value.node);
     wk_node *copy = atomic_load_explicit(&t->host_copy, memory_order_relaxed);
     t->value = value;
     atomic_init(&t->host_copy, NULL);

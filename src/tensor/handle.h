@@ -18,6 +18,7 @@ struct wk_tensor {
     wk_frame *scope;
     wk_tensor *next, **link;      /* among its scope's handles */
     _Atomic(wk_node *) host_copy; /* what wk_data had to make */
+    wk_node *before_capture_set;  /* what it held on a capture device before it was first set there */
     bool lent;                    /* by a dict, or wk_none(): wk_free leaves it alone */
 };
 
@@ -58,6 +59,9 @@ static inline bool wk_present(const wk_tensor *t) {
 }
 
 bool wk_all_present(wk_tensors tensors);
+
+/* Refuses a list, of `what`, that has a handle twice. */
+bool wk_are_distinct(wk_tensors tensors, const char *what);
 
 /* The node of a handle that is present. */
 static inline wk_node *wk_node_of(const wk_tensor *t) { return t->value.node; }

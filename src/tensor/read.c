@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "graph/evaluate.h"
+#include "tensor/capture.h"
 #include "tensor/convert.h"
 
 static bool compute_checked(wk_tensors tensors, bool wait) {
@@ -35,7 +36,7 @@ wk_status wk_read(wk_tensor *t, wk_dtype as, void *out, size_t out_bytes) {
         return wk_status_of(wk_refuse(WK_ERR_ARGUMENT, "%s as %s needs %zu bytes, not %zu",
                                       wk_tensor_text(t).text, wk_dtype_name(as), bytes, out_bytes));
     if (bytes && !wk_given(out, "the output")) return wk_error_status();
-    t = wk_detach(t);
+    t = wk_detach(wk_readable(t));
     if (t && wk_dtype_of(t) != as) t = wk_cast(wk_device_supports(wk_device_of(t), as) ? t : on_host(t), as);
     return wk_status_of(download(wk_contiguous(t), out));
 }
@@ -46,7 +47,7 @@ const void *wk_data(wk_tensor *t) {
     if (!wk_present(t)) return NULL;
     wk_node *node = t->host_copy;
     if (!node) {
-        wk_tensor *dense = wk_contiguous(on_host(t));
+        wk_tensor *real = wk_readable(t), *dense = real ? wk_contiguous(on_host(real)) : NULL;
         if (!compute_checked(WK_TENSORS(dense), true)) return NULL;
         /* Several threads may read one handle: the first copy stays. */
         if (wk_node_of(dense) == wk_node_of(t)) node = wk_node_of(t);
@@ -59,8 +60,9 @@ const void *wk_data(wk_tensor *t) {
 }
 
 double wk_item(wk_tensor *t) {
-    WK_NAME_ERRORS;
-    if (!wk_present(t)) return NAN;
+    WK_ENTER;
+    t = wk_readable(t);
+    if (!t) return NAN;
     if (wk_numel(t) != 1) {
         wk_refuse(WK_ERR_SHAPE, "%s does not have just one element", wk_tensor_text(t).text);
         return NAN;

@@ -1,22 +1,7 @@
 /* Variables: pointing handles at new values, all or nothing. */
 #include "base/alloc.h"
-#include "base/map.h"
 #include "graph/evaluate.h"
 #include "tensor/convert.h"
-
-static bool are_distinct(wk_tensors targets) {
-    if (targets.count < 2) return true;
-    wk_map seen = {0};
-    bool distinct = true;
-    for (int i = 0; distinct && i < targets.count; i++) {
-        int earlier = wk_map_get(&seen, targets.at[i]);
-        distinct = earlier < 0
-                       ? wk_map_put(&seen, targets.at[i], i)
-                       : wk_refuse(WK_ERR_ARGUMENT, "targets %d and %d are the same handle", earlier, i);
-    }
-    wk_map_free(&seen);
-    return distinct;
-}
 
 static wk_tensor *fit_to_target(wk_tensor *target, wk_tensor *value) {
     wk_dtype dtype = wk_dtype_of(target);
@@ -40,19 +25,22 @@ static bool prepare(wk_tensor *target, wk_tensor *value, wk_value *next) {
     value = fit_to_target(target, value);
     if (!value || !wk_checks_pass(value->value.checks, true)) return false;
     bool tracked = target->value.record != NULL;
-    *next = wk_value_retain((wk_value){wk_node_of(value), tracked ? NULL : value->value.record, NULL});
+    wk_checks *untested = wk_is_real(wk_device_of(value)) ? NULL : value->value.checks;
+    *next = wk_value_retain((wk_value){wk_node_of(value), tracked ? NULL : value->value.record, untested});
     if (tracked) next->record = wk_record_leaf(next->node);
     return !tracked || next->record;
 }
 
 static bool set_each(wk_tensors targets, wk_tensors values, wk_value *next, wk_node **nodes) {
     wk_node **replaced = nodes + targets.count;
+    int real = 0;
     for (int i = 0; i < targets.count; i++) {
         if (!prepare(targets.at[i], values.at[i], &next[i])) return false;
-        nodes[i] = next[i].node;
-        replaced[i] = wk_node_of(targets.at[i]);
+        if (!wk_is_real(next[i].node->device)) continue;
+        nodes[real] = next[i].node;
+        replaced[real++] = wk_node_of(targets.at[i]);
     }
-    if (!wk_evaluate_replacing(nodes, replaced, targets.count)) return false;
+    if (!wk_evaluate_replacing(nodes, replaced, real)) return false;
     for (int i = 0; i < targets.count; i++) {
         wk_handle_assign(targets.at[i], wk_value_retain(next[i]));
         wk_note_asking(next[i].node->device);
@@ -67,8 +55,9 @@ wk_status wk_set_all(wk_tensors targets, wk_tensors values) {
         return wk_status_of(
             wk_refuse(WK_ERR_ARGUMENT, "%d targets have %d values", targets.count, values.count));
     size_t count = (size_t)targets.count;
-    wk_value *next =
-        are_distinct(targets) ? wk_alloc_zeroed(count, sizeof *next + 2 * sizeof(wk_node *)) : NULL;
+    wk_value *next = wk_are_distinct(targets, "targets")
+                         ? wk_alloc_zeroed(count, sizeof *next + 2 * sizeof(wk_node *))
+                         : NULL;
     bool set = next && set_each(targets, values, next, (wk_node **)(next + count));
     for (size_t i = 0; next && i < count; i++) wk_value_release(next[i]);
     wk_dealloc(next);
