@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/error.h"
 
+_Thread_local void *wk_cuda_recording_stream;
+
 int wk_cuda_count(void) {
     int count = 0;
     bool has_driver = !wk_cuda_load_driver() && !wk_cuda_is_inherited();

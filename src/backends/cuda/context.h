@@ -42,6 +42,12 @@ typedef struct {
 
 static inline wk_cuda *wk_cuda_of(wk_device *device) { return device->state; }
 
+/* Where this thread's kernels go: the device's stream, unless the thread is recording them. */
+extern _Thread_local void *wk_cuda_recording_stream;
+static inline void *wk_cuda_stream(const wk_cuda *gpu) {
+    return wk_cuda_recording_stream ? wk_cuda_recording_stream : gpu->stream;
+}
+
 /* How many GPUs there are, and wk_backend's `open`. */
 int wk_cuda_count(void);
 bool wk_cuda_open(wk_device *device);
