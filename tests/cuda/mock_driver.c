@@ -116,6 +116,7 @@ int cuModuleLoadData(void **module, const void *image) {
 
 int cuModuleUnload(void *module) { return in_context(); }
 int cuModuleGetFunction(void **function, void *module, const char *name) { return give_handle(function); }
+int cuFuncSetAttribute(void *function, int attribute, int value) { return in_context(); }
 
 int cuLaunchKernelEx(const void *launch, void *function, void **arguments, void **extra) {
     mock_launches++;

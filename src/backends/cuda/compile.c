@@ -43,8 +43,10 @@ static void refuse_with_log(void *program, int result) {
 }
 
 static void *run_nvrtc(const char *source, int architecture, size_t *size) {
-    char target[sizeof "--gpu-architecture=sm_-2147483648"];
-    snprintf(target, sizeof target, "--gpu-architecture=sm_%d", architecture);
+    char target[sizeof "--gpu-architecture=sm_-2147483648a"];
+    /* Only sm_90a has Hopper's wgmma. */
+    snprintf(target, sizeof target, "--gpu-architecture=sm_%d%s", architecture,
+             architecture == 90 ? "a" : "");
     const char *const options[] = {OPTIONS, target, "--no-cache"};
     /* Version 13 would keep a second copy of each kernel in the driver's cache. Not all of 12 know the
      * option. */

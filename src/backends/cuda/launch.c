@@ -14,6 +14,7 @@ enum { MAX_LOADED = 4096 };
 typedef struct wk_cuda_loaded {
     struct wk_cuda_loaded *next;
     void *module, *function;
+    int shared_bytes; /* the most that it has been allowed */
     uint64_t hash, last_use;
     size_t key_size;
     char key[];
@@ -91,11 +92,19 @@ static loaded *load(wk_device *device, const wk_cuda_code *code, uint64_t hash) 
 
 /* From sm_90 on, a launch is a quarter cheaper if the kernel may start early and itself waits for those
  * before it, as each does with await_earlier_kernels. */
-static int enqueue(const wk_cuda *gpu, const loaded *kernel, wk_gpu_grid grid, const void *arguments) {
+static int enqueue(const wk_cuda *gpu, loaded *kernel, wk_gpu_grid grid, int shared_bytes,
+                   const void *arguments) {
     static const wk_cu_attribute starts_early = {WK_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                                  {1}};
+    if (shared_bytes > kernel->shared_bytes) {
+        int result = wk_nvidia.cuFuncSetAttribute(
+            kernel->function, WK_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+        if (result) return result;
+        kernel->shared_bytes = shared_bytes;
+    }
     wk_cu_launch how = {.grid = {grid.groups, 1, 1},
                         .block = {grid.x, grid.y, 1},
+                        .shared_bytes = shared_bytes,
                         .stream = gpu->stream,
                         .attributes = &starts_early,
                         .attribute_count = gpu->architecture >= 90};
@@ -103,7 +112,8 @@ static int enqueue(const wk_cuda *gpu, const loaded *kernel, wk_gpu_grid grid, c
 }
 
 /* The lock keeps a kernel loaded until it is queued. Compiling, which takes long, goes on outside it. */
-static bool launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid, const void *arguments) {
+static bool launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid, int shared_bytes,
+                   const void *arguments) {
     wk_cuda *gpu = wk_cuda_of(device);
     uint64_t hash = wk_hash(code->key, code->key_size);
     pthread_mutex_lock(&gpu->kernels.lock);
@@ -115,17 +125,18 @@ static bool launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid
         kernel = keep(gpu, code, kernel);
     }
     kernel->last_use = gpu->kernels.clock++;
-    int result = rehearsing ? 0 : enqueue(gpu, kernel, grid, arguments);
+    int result = rehearsing ? 0 : enqueue(gpu, kernel, grid, shared_bytes, arguments);
     pthread_mutex_unlock(&gpu->kernels.lock);
     return wk_cuda_check(device, result, "launch a kernel");
 }
 
-bool wk_cuda_launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid, const void *arguments) {
+bool wk_cuda_launch_sharing(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid, int shared_bytes,
+                            const void *arguments) {
     if (grid.groups > INT32_MAX)
         return wk_refuse(WK_ERR_UNSUPPORTED, "a kernel would need %lld blocks, more than %s can launch",
                          (long long)grid.groups, device->name);
     if (!wk_cuda_enter(device)) return false;
-    bool launched = launch(device, code, grid, arguments);
+    bool launched = launch(device, code, grid, shared_bytes, arguments);
     wk_cuda_leave();
     return launched;
 }

@@ -12,8 +12,15 @@ typedef struct {
     void (*write)(wk_source *source, const void *key);
 } wk_cuda_code;
 
-/* `arguments` points at the kernel's one parameter. */
-bool wk_cuda_launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid, const void *arguments);
+/* `arguments` points at the kernel's one parameter. Each block gets `shared_bytes` of dynamic shared memory.
+ */
+bool wk_cuda_launch_sharing(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid, int shared_bytes,
+                            const void *arguments);
+
+static inline bool wk_cuda_launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid,
+                                  const void *arguments) {
+    return wk_cuda_launch_sharing(device, code, grid, 0, arguments);
+}
 
 /* Calls `run` with its launches left out, so that it only loads kernels and finds scratch memory. */
 bool wk_cuda_rehearse(wk_device *device, const wk_kernel *kernel,

@@ -14,6 +14,7 @@ enum {
     WK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     WK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     WK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+    WK_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     WK_CU_STREAM_NON_BLOCKING = 1,
     WK_CU_EVENT_DISABLE_TIMING = 2,
     WK_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
@@ -60,6 +61,7 @@ typedef struct {
     X(cuModuleLoadData,         "",    void **module, const void *image)                                    \
     X(cuModuleUnload,           "",    void *module)                                                        \
     X(cuModuleGetFunction,      "",    void **function, void *module, const char *name)                     \
+    X(cuFuncSetAttribute,       "",    void *function, int attribute, int value)                            \
     X(cuLaunchKernelEx,         "",    const wk_cu_launch *launch, void *function, void **arguments,        \
                                        void **extra)
 
