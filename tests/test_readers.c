@@ -12,7 +12,7 @@ TEST(a_reader_lists_a_file_and_reads_one_tensor) {
                             (wk_save_options){.metadata = {1, &note}}));
     size_t before = in_use(device);
     wk_reader *reader = wk_reader_open(temp_path("w.safetensors"));
-    wk_entry entry = wk_reader_entry(reader, 0);
+    wk_file_entry entry = wk_reader_entry(reader, 0);
     wk_metadata metadata = wk_reader_metadata(reader);
     REQUIRE(wk_reader_count(reader) == 2 && metadata.count == 1);
     EXPECT_EQUAL(in_use(device), before);

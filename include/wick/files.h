@@ -68,7 +68,7 @@ typedef struct {
     size_t nbytes;       /**< What wk_nbytes will give. */
     const char *scheme;  /**< A quantized tensor's scheme as text; otherwise "". */
     int64_t reserved[4]; /**< Zero. */
-} wk_entry;
+} wk_file_entry;
 
 /** Opens any file that wk_load takes. Reads and checks its headers, but no elements. */
 WK_API wk_reader *wk_reader_open(const char *path);
@@ -86,7 +86,7 @@ WK_API wk_metadata wk_reader_metadata(wk_reader *reader);
 WK_API int wk_reader_count(wk_reader *reader);
 
 /** Describes tensor `index`. All zero on failure. */
-WK_API wk_entry wk_reader_entry(wk_reader *reader, int index);
+WK_API wk_file_entry wk_reader_entry(wk_reader *reader, int index);
 
 /** Whether there is a tensor of this name. */
 WK_API bool wk_reader_has(wk_reader *reader, const char *name);

@@ -100,12 +100,12 @@ int wk_reader_count(wk_reader *reader) {
     return wk_given(reader, "the reader") ? reader->tensors.count : -1;
 }
 
-wk_entry wk_reader_entry(wk_reader *reader, int index) {
+wk_file_entry wk_reader_entry(wk_reader *reader, int index) {
     WK_NAME_ERRORS;
     int count = wk_reader_count(reader);
     if (index >= 0 && index < count) return reader->tensors.at[index].entry;
     if (reader) wk_refuse(WK_ERR_INDEX, "entry %d is outside [0, %d)", index, count);
-    return (wk_entry){0};
+    return (wk_file_entry){0};
 }
 
 bool wk_reader_has(wk_reader *reader, const char *name) {

@@ -10,7 +10,7 @@
 
 /* A tensor: one array, or the codes and scales of a quantized one. */
 typedef struct {
-    wk_entry entry;
+    wk_file_entry entry;
     const wk_stored *elements, *scales;
 } wk_listed;
 
