@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "io/json.h"
-#include "tensor/apply.h"
+#include "tensor/capture.h"
 
 enum { PIECE_BYTES = 8 << 20 };
 
@@ -59,7 +59,7 @@ static wk_tensor *passing(wk_tensor *t) {
 
 bool wk_save_elements(wk_saving *saving, wk_tensor *t, wk_sink sink) {
     WK_ENTER;
-    t = wk_detach(t);
+    t = wk_detach(wk_readable(t));
     if (!t || !(t = passing(t))) return false;
     return wk_nbytes(t) <= PIECE_BYTES ? save_piece(saving, t, sink) : save_in_pieces(saving, t, sink);
 }

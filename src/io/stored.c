@@ -63,6 +63,7 @@ static wk_tensor *in_order(wk_tensor *t, const wk_stored *array) {
 
 wk_tensor *wk_stored_load(const wk_stored *array, wk_device *device) {
     WK_ENTER;
+    if (wk_is_capture(device)) return wk_give(wk_to(wk_stored_load(array, wk_host()), device));
     wk_tensor *raw = wk_allocate(shape_in_file(array), wk_raw_dtype(array->dtype), device);
     wk_stream stream = {.region = &array->region};
     bool read =
