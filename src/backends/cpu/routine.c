@@ -5,8 +5,8 @@
 
 enum { STREAMING_BYTES = 16 << 20, FETCHING_BYTES = 2 << 20, CHAINING_ELEMENTS = 64, NEVER = -1 };
 
-static bool is_wide(wk_dtype dtype) { return wk_dtypes[dtype].computed_as == dtype; }
-static int wide_size(wk_dtype dtype) { return wk_dtypes[wk_dtypes[dtype].computed_as].size; }
+static bool is_wide(wk_dtype dtype) { return wk_wide_of(dtype) == dtype; }
+static int wide_size(wk_dtype dtype) { return wk_dtypes[wk_wide_of(dtype)].size; }
 
 /* Slots go back to a stack, so the one that is reused is the one most likely to be in the cache. */
 typedef struct {

@@ -6,7 +6,6 @@
 /* Kept out of the loop over instructions, which would otherwise save and restore many registers. */
 #define RARE __attribute__((noinline))
 
-static wk_dtype wide(wk_dtype dtype) { return wk_dtypes[dtype].computed_as; }
 static int64_t size_of(wk_dtype dtype) { return wk_dtypes[dtype].size; }
 
 static char *slot_of(const wk_runner *runner, int at) {
@@ -27,7 +26,7 @@ WK_INLINE void *destination(const wk_runner *runner, int at, wk_span span) {
 static const void *spread(const wk_runner *runner, int at, int64_t count) {
     const wk_tile *value = &runner->values[at];
     if (!value->uniform || count == 1) return value->data;
-    wk_dtype dtype = wide(runner->routine->program->instructions[at].dtype);
+    wk_dtype dtype = wk_wide_of(runner->routine->program->instructions[at].dtype);
     runner->routine->loops->load[dtype](runner->slots, value->data, &(wk_region){0, count, 0, 1, 0});
     return runner->slots;
 }
@@ -61,13 +60,13 @@ WK_INLINE wk_tile load(const wk_runner *runner, int at, const wk_instruction *st
     if (layout->rank > 1) {
         int64_t run = span.first / length, within = span.first - run * length;
         if (within + span.count > length) {
-            load_runs(loop, slot, size_of(wide(step->dtype)), view, span);
+            load_runs(loop, slot, size_of(wk_wide_of(step->dtype)), view, span);
             return (wk_tile){slot, false};
         }
         start = layout->rank == 2 ? layout->offset + run * layout->strides[0] + within * stride
                                   : wk_layout_locate(layout, span.first);
     }
-    if (reads && stride == 1 && wide(step->dtype) == step->dtype)
+    if (reads && stride == 1 && wk_wide_of(step->dtype) == step->dtype)
         return (wk_tile){(const char *)view->memory + start * size_of(step->dtype), false};
     loop(slot, view->memory, &(wk_region){start, stride ? span.count : 1, stride, 1, 0});
     return (wk_tile){slot, stride == 0};
@@ -101,12 +100,12 @@ static wk_tile transform(wk_runner *runner, int at, const wk_instruction *step, 
     void *out = uniform ? &runner->singles[at] : destination(runner, at, span);
     int64_t count = uniform ? 1 : span.count;
     if (step->opcode == WK_DO_CAST) {
-        typed[wide(from)].cast(out, a.data, count, step->dtype);
+        typed[wk_wide_of(from)].cast(out, a.data, count, step->dtype);
         return (wk_tile){out, uniform};
     }
     a.uniform &= !uniform;
-    typed[wide(from)].apply(out, a, b, count, step->op);
-    if (step->dtype == from && from != wide(from)) typed[wide(from)].cast(out, out, count, from);
+    typed[wk_wide_of(from)].apply(out, a, b, count, step->op);
+    if (step->dtype == from && from != wk_wide_of(from)) typed[wk_wide_of(from)].cast(out, out, count, from);
     return (wk_tile){out, uniform};
 }
 
@@ -146,8 +145,8 @@ WK_INLINE wk_tile add_link(wk_runner *runner, int at, const wk_instruction *step
 RARE static wk_tile choose(const wk_runner *runner, int at, const wk_instruction *step, wk_span span) {
     const uint32_t *mask = spread(runner, step->sources[0], span.count);
     void *out = destination(runner, at, span);
-    runner->routine->loops->typed[wide(step->dtype)].where(out, mask, runner->values[step->sources[1]],
-                                                           runner->values[step->sources[2]], span.count);
+    runner->routine->loops->typed[wk_wide_of(step->dtype)].where(
+        out, mask, runner->values[step->sources[1]], runner->values[step->sources[2]], span.count);
     return (wk_tile){out, false};
 }
 
@@ -155,13 +154,13 @@ static wk_tile broadcast(wk_runner *runner, int at, const wk_instruction *step, 
     wk_tile source = runner->values[step->sources[0]];
     int64_t columns = runner->routine->program->domain.columns;
     if (source.uniform || elements.count == columns) {
-        if (size_of(wide(step->dtype)) == sizeof(float))
+        if (size_of(wk_wide_of(step->dtype)) == sizeof(float))
             memcpy(&runner->singles[at], source.data, sizeof(float));
         else memcpy(&runner->singles[at], source.data, sizeof(double));
         return (wk_tile){&runner->singles[at], true};
     }
     wk_region each_row = {0, columns, 0, elements.count / columns, 1};
-    runner->routine->loops->load[wide(step->dtype)](slot_of(runner, at), source.data, &each_row);
+    runner->routine->loops->load[wk_wide_of(step->dtype)](slot_of(runner, at), source.data, &each_row);
     return (wk_tile){slot_of(runner, at), false};
 }
 
@@ -170,7 +169,7 @@ static void store(const wk_runner *runner, const wk_instruction *step, wk_span s
     const void *value = spread(runner, step->sources[0], span.count);
     void *out = output_at(runner, step->operand, span.first);
     if (value == out) return;
-    if (routine->streams && !step->per_row && wide(step->dtype) == step->dtype)
+    if (routine->streams && !step->per_row && wk_wide_of(step->dtype) == step->dtype)
         routine->loops->stream(out, value, (size_t)(span.count * size_of(step->dtype)));
     else routine->loops->store[step->dtype](out, value, span.count);
 }
@@ -252,7 +251,7 @@ void wk_runner_begin(wk_runner *runner, const wk_routine *routine, char *slots, 
         const wk_instruction *step = &routine->program->instructions[at];
         if (step->opcode != WK_DO_CONSTANT) continue;
         runner->values[at] = (wk_tile){&step->constant, true}; /* an int's low bytes come first */
-        if (wide(step->dtype) != WK_F32) continue;
+        if (wk_wide_of(step->dtype) != WK_F32) continue;
         runner->singles[at].f32 = (float)step->constant.f;
         runner->values[at].data = &runner->singles[at];
     }
