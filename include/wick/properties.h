@@ -22,7 +22,8 @@ WK_API int64_t wk_size(wk_tensor *t, int dim);
 /** The number of elements; for NULL, as wk_size. */
 WK_API int64_t wk_numel(wk_tensor *t);
 
-/** The bytes that the elements take when stored one after another; 0 for NULL. */
+/** The bytes that the elements take when stored one after another, or a quantized tensor's codes and scales;
+ * 0 for NULL. */
 WK_API size_t wk_nbytes(wk_tensor *t);
 
 /** The type of the elements; WK_DTYPE_NONE for NULL. */

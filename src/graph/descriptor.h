@@ -17,6 +17,7 @@ typedef enum {
     WK_ROLE_WRITE,    /* input 0 with input 1 copied over a region: the region's wk_layout */
     WK_ROLE_CONCAT,   /* the inputs, joined: the dimension, an int */
     WK_ROLE_TRANSFER, /* a dense input from another device: none */
+    WK_ROLE_PACKED, /* never run: floats that its inputs, codes and scales, stand for; see tensor/packed.h */
 } wk_role;
 
 /* What a gradient rule reads: the first three inputs, and the result. */
@@ -69,6 +70,8 @@ struct wk_descriptor {
     bool updates;
     /* The kernel is a composite's: its attributes are a wk_results. */
     bool composite;
+    /* For WK_ROLE_PACKED: gives the floats, dense from offset 0. */
+    wk_tensor *(*unpack)(wk_tensor *t);
 
     /* Gives one input's gradient, in any float dtype and any shape that the input broadcasts to. */
     wk_tensor *(*gradient)(const wk_backward *backward);

@@ -36,7 +36,7 @@ bool wk_evaluate_replacing(wk_node *const *roots, wk_node *const *replaced, int 
     if (!wk_plan_begin(&plan, roots, count)) return false;
     for (int i = 0; replaced && i < count; i++) {
         wk_node *base = wk_base_of(roots[i]);
-        if (wk_state_of(base) != WK_DONE) base->mark.replaces = replaced[i];
+        if (wk_state_of(base) == WK_RUNNING) base->mark.replaces = replaced[i];
     }
     wk_lowered *lowered = wk_alloc(1, sizeof *lowered); /* too large for a small thread's stack */
     bool ran = lowered && run_phase(&plan, WK_STEP_RUN, lowered) &&

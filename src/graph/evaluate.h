@@ -3,7 +3,8 @@
 
 #include "graph/node.h"
 
-/* Leaves the base of every root done. After a failure, what was not computed is pending as before. */
+/* Leaves the base of every root done, or of a packed one, those of its inputs. After a failure, what was not
+ * computed is pending as before. */
 bool wk_evaluate(wk_node *const *roots, int count);
 
 /* The same for a set. On success the caller will release one reference to each `replaced[i]`, where i is

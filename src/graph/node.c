@@ -94,7 +94,8 @@ wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input
     if (!wk_shape_is_valid(spec->rank, spec->sizes)) return NULL;
     if (spec->device->mode == WK_CAPTURED) return wk_fail(WK_ERR_DEVICE, "%s has ended", spec->device->name);
     int64_t count = wk_product(spec->rank, spec->sizes);
-    if (count == 0) input_count = 0;
+    bool is_done = count == 0 && spec->descriptor->role != WK_ROLE_PACKED;
+    if (is_done) input_count = 0;
     size_t inputs_at = sizeof(wk_node) + (size_t)spec->rank * sizeof(int64_t);
     size_t attributes_at = inputs_at + (size_t)input_count * sizeof(wk_node *);
     size_t size = attributes_at + spec->attributes_size;
@@ -102,7 +103,7 @@ wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input
     if (!node) return NULL;
 
     if (!wk_is_real(spec->device)) spec->device->nodes++;
-    node->descriptor = count ? spec->descriptor : &data;
+    node->descriptor = is_done ? &data : spec->descriptor;
     atomic_init(&node->references, 1);
     atomic_init(&node->state, node->descriptor == &data ? WK_DONE : WK_PENDING);
     node->literal = node->computed_before = node->recomputed = false;

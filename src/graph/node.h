@@ -74,7 +74,8 @@ typedef struct {
 /* Refuses a rank past the limit, a negative size, or so many elements that offsets could overflow. */
 bool wk_shape_is_valid(int rank, const int64_t *sizes);
 
-/* A pending node, with a reference to each input. An empty one needs no work, and is done. */
+/* A pending node, with a reference to each input. An empty one needs no work, and is done, unless it
+ * is packed. */
 wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input_count);
 
 /* A node that is done, for its maker to give a buffer before anyone else sees it. */
@@ -110,6 +111,7 @@ void wk_node_release(wk_node *node);
 uint64_t wk_next_serial(uint64_t after);
 
 static inline bool wk_is_view(const wk_node *node) { return node->descriptor->role == WK_ROLE_VIEW; }
+static inline bool wk_node_is_packed(const wk_node *node) { return node->descriptor->role == WK_ROLE_PACKED; }
 static inline wk_node *wk_base_of(wk_node *node) { return wk_is_view(node) ? node->inputs[0] : node; }
 static inline size_t wk_node_bytes(const wk_node *node) {
     return (size_t)node->count * (size_t)wk_dtypes[node->dtype].size;

@@ -34,11 +34,14 @@ static claim_result claim(wk_plan *plan, wk_node *base) {
 
 static claim_result claim_all(wk_plan *plan, wk_node *const *roots, int count) {
     for (int i = 0; i < count; i++) {
-        wk_node *base = wk_base_of(roots[i]);
-        if (wk_state_of(base) == WK_DONE) continue;
-        claim_result result = claim(plan, base);
-        if (result != CLAIMED) return result;
-        base->mark.stored = true;
+        bool packed = wk_node_is_packed(roots[i]);
+        for (int part = 0; part < (packed ? roots[i]->input_count : 1); part++) {
+            wk_node *base = wk_base_of(packed ? roots[i]->inputs[part] : roots[i]);
+            if (wk_state_of(base) == WK_DONE) continue;
+            claim_result result = claim(plan, base);
+            if (result != CLAIMED) return result;
+            base->mark.stored = true;
+        }
     }
     for (int at = 0; at < plan->nodes.count; at++) {
         const wk_node *node = plan->nodes.at[at];

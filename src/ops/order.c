@@ -81,10 +81,11 @@ static wk_indexed sort_first(wk_tensor *t, int dim, wk_sort_arguments wanted) {
                   wk_tensor_text(t).text);
         return (wk_indexed){0};
     }
-    wanted.indices |= wk_requires_grad(t) && wk_grad_is_enabled();
+    wanted.indices |=
+        (wk_requires_grad(t) && wk_grad_is_enabled()) || wk_is_packed(t); /* for wk_as_gathered */
     wk_tensor *results[WK_MAX_KERNEL_OUTPUTS] = {0};
-    int count = wk_apply_composite(&wk_sort_composite, WK_TENSORS(wk_reshape_to(wk_as_wide(t), around)),
-                                   &wanted, results);
+    int count = wk_apply_composite(
+        &wk_sort_composite, WK_TENSORS(wk_reshape_to(wk_as_wide(wk_unpacked(t)), around)), &wanted, results);
     if (!count) return (wk_indexed){0};
     for (int i = 0; i < count; i++) results[i] = wk_reshape(results[i], wk_shape_with(t, dim, wanted.k));
     wk_indexed both = {wanted.values ? wk_as(results[0], wk_dtype_of(t), wk_device_of(t)) : NULL,

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "graph/evaluate.h"
+#include "tensor/packed.h"
 
 static _Thread_local bool grad_disabled, defers;
 
@@ -93,8 +94,12 @@ wk_tensor *wk_apply(const wk_node_spec *spec, wk_tensors inputs) {
     WK_ARRAY(wk_node *) nodes = WK_ARRAY_IN(first);
     if (!wk_all_present(inputs) || !are_within_reach(spec, inputs) || !wk_array_reserve(&nodes, inputs.count))
         return NULL;
-    for (int i = 0; i < inputs.count; i++) nodes.at[i] = wk_node_of(inputs.at[i]);
-    wk_node *node = wk_node_new(spec, nodes.at, inputs.count);
+    bool packed = false;
+    for (int i = 0; i < inputs.count; i++) {
+        nodes.at[i] = wk_node_of(inputs.at[i]);
+        packed |= wk_node_is_packed(nodes.at[i]);
+    }
+    wk_node *node = packed ? wk_node_of_unpacked(spec, inputs) : wk_node_new(spec, nodes.at, inputs.count);
     wk_array_free(&nodes);
     wk_tensor *result = inherit((wk_value){node, NULL, NULL}, spec->descriptor, inputs, spec->attributes,
                                 spec->attributes_size);
@@ -107,6 +112,7 @@ wk_tensor *wk_apply(const wk_node_spec *spec, wk_tensors inputs) {
 }
 
 wk_tensor *wk_view_of(wk_tensor *t, const wk_layout *layout, wk_dtype dtype) {
+    if (wk_is_packed(t)) t = wk_unpacked(t);
     if (!wk_present(t)) return NULL;
     return wk_handle_new(
         (wk_value){wk_node_view(wk_node_of(t), layout, dtype), NULL, wk_checks_retain(t->value.checks)});

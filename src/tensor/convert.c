@@ -41,7 +41,8 @@ bool wk_literal_fits(const wk_tensor *t, wk_dtype dtype) {
 wk_tensor *wk_as(wk_tensor *t, wk_dtype dtype, wk_device *device) {
     if (!wk_present(t) || !wk_device_resolve(device, &dtype)) return NULL;
     if (wk_is_literal(t)) return wk_literal_fits(t, dtype) ? bind(t, dtype, device) : NULL;
-    return wk_node_of(t)->dtype == dtype ? t : convert(&cast, t, dtype, wk_node_of(t)->device);
+    if (wk_node_of(t)->dtype != dtype) return convert(&cast, t, dtype, wk_node_of(t)->device);
+    return wk_is_packed(t) ? wk_unpacked(t) : t;
 }
 
 wk_tensor *wk_as_float(wk_tensor *t) {
@@ -104,6 +105,8 @@ wk_tensor *wk_to(wk_tensor *t, wk_device *device) {
     if (!wk_device_resolve(device, &dtype)) return NULL;
     if (wk_is_literal(t)) return wk_give(bind(t, dtype, device));
     if (wk_device_of(t) == device) return wk_give(wk_unchanged(t));
+    if (wk_is_packed(t))
+        return wk_give(wk_derive(wk_move_parts(t, device), &transfer, WK_TENSORS(t), NULL, 0));
     if (wk_is_capture(device))
         return wk_give(wk_derive(wk_enter_capture(t, device), &transfer, WK_TENSORS(t), NULL, 0));
     if (wk_is_capture(wk_device_of(t)))

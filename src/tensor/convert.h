@@ -2,12 +2,13 @@
  * them inside WK_ENTER. */
 #pragma once
 
-#include "tensor/apply.h"
+#include "tensor/packed.h"
 
 /* Refuses an int literal outside the range of the int `dtype`. */
 bool wk_literal_fits(const wk_tensor *t, wk_dtype dtype);
 
-/* A literal becomes a constant on `device`, if it fits; any other tensor is cast where it is. */
+/* A literal becomes a constant on `device`, if it fits; any other tensor is cast where it is, and is
+ * no longer packed. */
 wk_tensor *wk_as(wk_tensor *t, wk_dtype dtype, wk_device *device);
 
 /* Floats as they are; the others in the default float. */

@@ -97,7 +97,12 @@ int64_t wk_size(wk_tensor *t, int dim) {
 
 int64_t wk_numel(wk_tensor *t) { return node_for(__func__, t) ? wk_node_of(t)->count : no_size; }
 
-size_t wk_nbytes(wk_tensor *t) { return node_for(__func__, t) ? wk_node_bytes(wk_node_of(t)) : 0; }
+size_t wk_nbytes(wk_tensor *t) {
+    const wk_node *node = node_for(__func__, t);
+    if (!node) return 0;
+    return wk_node_is_packed(node) ? wk_node_bytes(node->inputs[0]) + wk_node_bytes(node->inputs[1])
+                                   : wk_node_bytes(node);
+}
 
 wk_dtype wk_dtype_of(wk_tensor *t) { return node_for(__func__, t) ? wk_node_of(t)->dtype : WK_DTYPE_NONE; }
 

@@ -20,6 +20,7 @@ wk_status wk_eval(wk_tensors tensors) {
 }
 
 static bool download(wk_tensor *dense, void *host) {
+    dense = wk_unpacked(dense);
     return compute_checked(WK_TENSORS(dense), true) && wk_download(wk_node_of(dense), host);
 }
 
@@ -47,7 +48,7 @@ const void *wk_data(wk_tensor *t) {
     if (!wk_present(t)) return NULL;
     wk_node *node = t->host_copy;
     if (!node) {
-        wk_tensor *real = wk_readable(t), *dense = real ? wk_contiguous(on_host(real)) : NULL;
+        wk_tensor *real = wk_readable(t), *dense = real ? wk_contiguous(wk_unpacked(on_host(real))) : NULL;
         if (!compute_checked(WK_TENSORS(dense), true)) return NULL;
         /* Several threads may read one handle: the first copy stays. */
         if (wk_node_of(dense) == wk_node_of(t)) node = wk_node_of(t);
