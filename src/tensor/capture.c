@@ -81,6 +81,9 @@ wk_tensor *wk_readable(wk_tensor *t) {
     if (!wk_present(t)) return NULL;
     wk_node *node = wk_node_of(t), *base = wk_base_of(node);
     if (!wk_is_capture(node->device)) return t;
+    if (wk_is_packed(t))
+        return wk_with_parts(t, wk_readable(wk_part_of(t, WK_PART_CODES)),
+                             wk_readable(wk_part_of(t, WK_PART_SCALES)));
     if (node->count == 0) return wk_constant(wk_shape_of(t), (wk_scalar){0}, node->dtype, wk_host());
     if (!wk_is_entry(base))
         return wk_fail(WK_ERR_DEVICE, "%s is computed on %s, so it has no value until its graph runs",

@@ -105,8 +105,11 @@ wk_tensor *wk_to(wk_tensor *t, wk_device *device) {
     if (!wk_device_resolve(device, &dtype)) return NULL;
     if (wk_is_literal(t)) return wk_give(bind(t, dtype, device));
     if (wk_device_of(t) == device) return wk_give(wk_unchanged(t));
-    if (wk_is_packed(t))
-        return wk_give(wk_derive(wk_move_parts(t, device), &transfer, WK_TENSORS(t), NULL, 0));
+    if (wk_is_packed(t)) {
+        wk_tensor *moved = wk_with_parts(t, wk_to(wk_part_of(t, WK_PART_CODES), device),
+                                         wk_to(wk_part_of(t, WK_PART_SCALES), device));
+        return wk_give(wk_derive(moved, &transfer, WK_TENSORS(t), NULL, 0));
+    }
     if (wk_is_capture(device))
         return wk_give(wk_derive(wk_enter_capture(t, device), &transfer, WK_TENSORS(t), NULL, 0));
     if (wk_is_capture(wk_device_of(t)))

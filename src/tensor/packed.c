@@ -24,9 +24,8 @@ wk_node *wk_node_of_unpacked(const wk_node_spec *spec, wk_tensors inputs) {
     return node;
 }
 
-wk_tensor *wk_move_parts(const wk_tensor *t, wk_device *device) {
+wk_tensor *wk_with_parts(const wk_tensor *t, wk_tensor *codes, wk_tensor *scales) {
     wk_node_spec spec = wk_spec_of(wk_node_of(t));
-    spec.device = device;
-    return wk_apply(&spec, WK_TENSORS(wk_to(wk_part_of(t, WK_PART_CODES), device),
-                                      wk_to(wk_part_of(t, WK_PART_SCALES), device)));
+    spec.device = wk_device_of(codes);
+    return wk_apply(&spec, WK_TENSORS(codes, scales));
 }
