@@ -27,6 +27,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
+add_subdirectory(mpi)
 if(WICK_PROGRAMS)
   add_subdirectory(examples)
   add_subdirectory(bench)

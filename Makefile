@@ -12,12 +12,14 @@ unexport PYTHONDONTWRITEBYTECODE
 
 PACKAGES := gcc g++ cmake ninja-build pkg-config libsleef-dev libjansson-dev zlib1g-dev \
             libcmocka-dev libpcre2-dev libstb-dev
+MPI_PACKAGES := libopenmpi-dev openmpi-bin
 BUILD := cmake --build build --parallel $(JOBS)
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 # $(call configure,FOLDER,OPTIONS). A folder that exists keeps its generator.
 configure = CMAKE_GENERATOR=Ninja cmake -S . -B $(1) -DWICK_WERROR=$(WERROR) $(2) >/dev/null
 
 .PHONY: all demo gpt2 heat test test-gpu sanitize parity lint format bench install clean help configure packages
+.PHONY: test-packages
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -36,14 +38,14 @@ heat: configure ## Fit a heat equation by gradient, and draw it in build/heat.pn
 	@$(BUILD) --target heat
 	@build/examples/heat build/heat.png
 
-test: all ## Run the tests (ARGS=flags of ctest)
+test: test-packages all ## Run the tests (ARGS=flags of ctest)
 	@cd build && $(CTEST) $(ARGS)
 
 test-gpu: all ## Run the tests on an NVIDIA GPU; fails if there is none (ARGS=flags of ctest)
 	@WK_DEVICE=cuda build/tests/cuda/cuda_tests transfers_
 	@cd build && $(CTEST) --tests-regex '^cuda' $(ARGS)
 
-sanitize: packages ## Run the tests under ASan and UBSan, in build-sanitize/
+sanitize: packages test-packages ## Run the tests under ASan and UBSan, in build-sanitize/
 	@$(call configure,build-sanitize,-DWICK_SANITIZE=$(SANITIZERS))
 	@cmake --build build-sanitize --parallel $(JOBS)
 	@cd build-sanitize && $(CTEST) $(ARGS)
@@ -58,7 +60,7 @@ bench: configure ## Time Wick beside PyTorch and NumPy (ARGS=--help lists the ch
 	@$(if $(findstring --compile,$(ARGS)),scripts/need python3-dev)
 	@peers=$$(scripts/venv peers) && "$$peers/python" bench/run.py $(ARGS)
 
-lint: configure ## Check the format, the folder order, and what the linters find
+lint: test-packages configure ## Check the format, the folder order, and what the linters find
 	@scripts/lint build $(JOBS)
 
 format: ## Format the C and Python sources in place
@@ -79,3 +81,6 @@ configure: packages
 
 packages:
 	@scripts/need $(PACKAGES)
+
+test-packages:
+	@scripts/need $(MPI_PACKAGES) dataset-fashion-mnist

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = ["base", "kernel", "backends", "graph", "tensor", "ops", "autodiff", "io", "nn", "capture"]
-PUBLIC_ONLY = ["include", "cli", "examples", "bench"]
+PUBLIC_ONLY = ["include", "mpi", "cli", "examples", "bench"]
 SOURCE_SUFFIXES = {".c", ".h", ".inc", ".def", ".cpp"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

@@ -275,3 +275,9 @@ TEST(a_users_text_in_a_message_cannot_steer_a_terminal) {
     char *long_name = memset(scratch(100001), 'x', 100000);
     EXPECT_REFUSED(wk_device_get(long_name), WK_ERR_DEVICE, "xxx");
 }
+
+TEST(a_caller_can_record_a_failure_of_its_own) {
+    wk_error_set(WK_ERR_IO, "disk %d\n", 2);
+    EXPECT_STATUS(wk_error_set(WK_ERR_FORMAT, "outer: %s", wk_error()), WK_ERR_FORMAT, "outer: disk 2\\x0");
+    EXPECT_STATUS(wk_error_set(WK_OK, "no status"), WK_ERR_ARGUMENT, "no status");
+}

@@ -36,6 +36,10 @@ WK_API const char *wk_error(void);
 /** The status that goes with wk_error(); WK_OK if no message is recorded. */
 WK_API wk_status wk_error_status(void);
 
+/** Records a failure of the caller's own, as Wick's calls do, and returns its status: for custom operations
+ * and for libraries built on Wick. The arguments may include wk_error(). WK_OK counts as WK_ERR_ARGUMENT. */
+WK_API wk_status wk_error_set(wk_status status, const char *format, ...) WK_PRINTF(2, 3);
+
 /** Forgets this thread's message. */
 WK_API void wk_error_clear(void);
 

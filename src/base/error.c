@@ -42,6 +42,15 @@ const char *wk_error(void) { return recorded_message; }
 
 wk_status wk_error_status(void) { return recorded_status; }
 
+wk_status wk_error_set(wk_status status, const char *format, ...) {
+    char message[MESSAGE_SIZE] = "failed";
+    va_list arguments;
+    va_start(arguments, format);
+    if (format) vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    return wk_status_of(wk_refuse(status == WK_OK ? WK_ERR_ARGUMENT : status, "%s", message));
+}
+
 void wk_error_clear(void) {
     recorded_status = WK_OK;
     recorded_message[0] = '\0';
