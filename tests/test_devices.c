@@ -27,6 +27,14 @@ TEST(devices_are_found_by_name_and_by_index) {
     EXPECT_REFUSED(wk_device_get(NULL), WK_ERR_ARGUMENT, "NULL");
 }
 
+TEST(backends_are_listed_and_devices_know_their_memory) {
+    int found = 0;
+    for (int i = 0; *wk_backend_name(i); i++) found += device_is(device, wk_backend_name(i));
+    EXPECT(found == 1 && !*wk_backend_name(-1) && wk_device_memory(NULL) == 0);
+    EXPECT(wk_device_memory(wk_device_get("cpu")) > 64 * (size_t)MIB);
+    EXPECT(!device_is(device, "cuda") || wk_device_memory(device) > 64 * (size_t)MIB);
+}
+
 TEST(settings_choose_the_default_dtypes_until_the_first_tensor) {
     needs_dtype(device, WK_F64);
     if (!in_new_process(NULL)) return;

@@ -15,6 +15,10 @@ WK_API wk_device *wk_device_get(const char *name);
 /** The device that the environment variable WK_DEVICE names, else "cpu". Fails as wk_device_get does. */
 WK_API wk_device *wk_device_default(void);
 
+/** The kinds of device that Wick knows, usable here or not: "cpu" for index 0, and "" past the last.
+ * wk_device_get of one tells why it cannot be used. */
+WK_API const char *wk_backend_name(int index);
+
 /** How many devices this machine offers. */
 WK_API int wk_device_count(void);
 
@@ -26,6 +30,9 @@ WK_API const char *wk_device_name(wk_device *device);
 
 /** What the device runs on, for people to read: the CPU's instruction set, a GPU's model. "" for NULL. */
 WK_API const char *wk_device_description(wk_device *device);
+
+/** The bytes of memory that the device has in all, free or not; 0 if that is not known, and for NULL. */
+WK_API size_t wk_device_memory(wk_device *device);
 
 /** Whether the device can hold tensors of `dtype`. */
 WK_API bool wk_device_supports(wk_device *device, wk_dtype dtype);

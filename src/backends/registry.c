@@ -84,6 +84,10 @@ wk_device *wk_device_default(void) {
     return wk_device_get(name && *name ? name : "cpu");
 }
 
+const char *wk_backend_name(int index) {
+    return index >= 0 && index < BACKEND_COUNT ? backends[index]->name : "";
+}
+
 int wk_device_count(void) {
     int count = 0;
     for (int backend = 0; backend < BACKEND_COUNT; backend++) count += devices_of(backend);

@@ -28,6 +28,8 @@ typedef struct {
     bool (*upload)(wk_device *device, void *memory, size_t offset, const void *host, size_t bytes);
     bool (*download)(wk_device *device, void *memory, size_t offset, void *host, size_t bytes);
     bool (*sync)(wk_device *device);
+    /* Optional. Puts all later work after what other libraries have put on the device's default queue. */
+    bool (*await_others)(wk_device *device);
 
     /* Optional. Does all that could make the kernel fail (compiling, finding scratch memory) without
      * running it. Asked of the copies, scatters and flat programs that a set is about to run. */

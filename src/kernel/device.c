@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/lock.h"
@@ -11,6 +12,7 @@ void wk_device_init(wk_device *device, const wk_backend *backend, int index) {
     device->index = index;
     if (backend->on_host) snprintf(device->name, sizeof device->name, "%s", backend->name);
     else snprintf(device->name, sizeof device->name, "%s:%d", backend->name, index);
+    if (backend->on_host) device->memory_size = (size_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     for (wk_dtype dtype = WK_BOOL; dtype <= WK_F64; dtype++) device->holds[dtype] = true;
     device->settings = (wk_device_settings){.float_dtype = WK_F32, .int_dtype = WK_I64};
     device->memory.limit = SIZE_MAX;
@@ -66,6 +68,8 @@ bool wk_device_download(wk_device *device, void *memory, size_t offset, void *ho
 const char *wk_device_name(wk_device *device) { return device ? device->name : ""; }
 
 const char *wk_device_description(wk_device *device) { return device ? device->description : ""; }
+
+size_t wk_device_memory(wk_device *device) { return device ? device->memory_size : 0; }
 
 bool wk_device_supports(wk_device *device, wk_dtype dtype) {
     return device && (dtype == WK_INT || dtype == WK_FLOAT || (wk_is_dtype(dtype) && device->holds[dtype]));

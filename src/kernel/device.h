@@ -19,6 +19,7 @@ struct wk_device {
     const wk_backend *backend;
     int index;
     char name[24], description[96];
+    size_t memory_size; /* 0 if it is not known */
     bool holds[WK_DTYPE_COUNT];
     void *state; /* the backend's own */
     _Atomic wk_device_mode mode;

@@ -1,6 +1,6 @@
 #include "tensor/data.h"
 
-enum { MOST_BOUNDED = 1 << 14 };
+enum { MOST_BOUNDED = 1 << 14, GPU_ALIGNMENT = 64 };
 
 wk_tensor *wk_allocate(wk_dims shape, wk_dtype dtype, wk_device *device) {
     if (!wk_dims_are_valid(shape) || !wk_device_resolve(device, &dtype)) return NULL;
@@ -54,30 +54,52 @@ static bool lay_out(wk_dims shape, wk_dims strides, wk_layout *layout, int64_t *
     return wk_shape_is_valid(1, span);
 }
 
-/* The `span` elements at `start`, which `memory` holds: taken over if they are aligned, else copied. */
-static wk_tensor *adopt(wk_buffer *memory, const char *start, int64_t span, wk_dtype dtype) {
-    if (span == 0 || (uintptr_t)start % wk_dtype_size(dtype))
-        return wk_from_data(start, WK_DIMS(span), dtype, wk_host());
-    wk_node *node = wk_node_data(1, &span, dtype, wk_host());
+/* The `count` elements at `start`, which takes `memory` over. */
+static wk_tensor *adopt(wk_buffer *memory, const char *start, int64_t count, wk_dtype dtype,
+                        wk_device *device) {
+    wk_node *node = wk_node_data(1, &count, dtype, device);
     if (!node) return NULL;
     node->buffer = (wk_buffer){(void *)start, wk_node_bytes(node), memory->block, memory->use};
     *memory = (wk_buffer){0};
     return wk_handle_of(node);
 }
 
-wk_tensor *wk_from_buffer(const void *data, wk_dims shape, wk_dims strides, wk_dtype dtype,
-                          void (*release)(void *user), void *user) {
-    WK_ENTER;
+/* A GPU's kernels count on a buffer's alignment, so this one starts at the boundary before `start`, and
+ * `layout` moves on by as much. Misaligned elements are copied as bytes. */
+static wk_tensor *adopt_on_gpu(wk_buffer *memory, const char *start, int64_t span, wk_dtype dtype,
+                               wk_device *device, wk_layout *layout) {
+    int64_t size = wk_dtypes[dtype].size, before = (int64_t)((uintptr_t)start % GPU_ALIGNMENT);
+    if (before % size == 0) {
+        layout->offset += before / size;
+        return adopt(memory, start - before, before / size + span, dtype, device);
+    }
+    wk_tensor *bytes = adopt(memory, start - before, before + span * size, WK_U8, device);
+    wk_tensor *copy = wk_bitwise_or(wk_narrow(bytes, 0, before, span * size), wk_int(0));
+    return copy && wk_compute(WK_TENSORS(copy)) ? copy : NULL;
+}
+
+wk_tensor *wk_borrow(const void *data, wk_dims shape, wk_dims strides, wk_dtype dtype, wk_device *device,
+                     void (*release)(void *user), void *user) {
     wk_buffer memory;
     if (!wk_buffer_borrow(&memory, data, 0, release, user)) return NULL;
     wk_layout layout;
     int64_t span = 0;
     wk_tensor *flat = NULL;
-    if (wk_device_resolve(wk_host(), &dtype) && lay_out(shape, strides, &layout, &span) &&
+    if (wk_device_resolve(device, &dtype) && lay_out(shape, strides, &layout, &span) &&
         (span == 0 || wk_given(data, "the data"))) {
         const char *start = span ? (const char *)data - layout.offset * wk_dtypes[dtype].size : NULL;
-        flat = adopt(&memory, start, span, wk_raw_dtype(dtype));
+        if (span && !device->backend->on_host)
+            flat = adopt_on_gpu(&memory, start, span, wk_raw_dtype(dtype), device, &layout);
+        else if (span && (uintptr_t)start % wk_dtype_size(dtype) == 0)
+            flat = adopt(&memory, start, span, wk_raw_dtype(dtype), device);
+        else flat = wk_from_data(start, WK_DIMS(span), wk_raw_dtype(dtype), device);
     }
     wk_buffer_free(&memory, NULL);
-    return flat ? wk_give(wk_as(wk_view_of(flat, &layout, wk_dtype_of(flat)), dtype, wk_host())) : NULL;
+    return flat ? wk_as(wk_view_of(flat, &layout, wk_raw_dtype(dtype)), dtype, device) : NULL;
+}
+
+wk_tensor *wk_from_buffer(const void *data, wk_dims shape, wk_dims strides, wk_dtype dtype,
+                          void (*release)(void *user), void *user) {
+    WK_ENTER;
+    return wk_give(wk_borrow(data, shape, strides, dtype, wk_host(), release, user));
 }

@@ -63,6 +63,11 @@ int cuDeviceGetName(char *name, int size, int device) {
     return 0;
 }
 
+int cuDeviceTotalMem_v2(size_t *bytes, int device) {
+    *bytes = MOST_BYTES;
+    return 0;
+}
+
 /* The two devices are the newer and the older kind that device/hardware.cuh tells apart. */
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     if (attribute == PROCESSOR_COUNT) return give(value, 132);
@@ -76,6 +81,8 @@ int cuCtxPopCurrent_v2(void **context) { return give(&contexts_pushed, contexts_
 int cuStreamCreate(void **stream, unsigned flags) { return give_handle(stream); }
 int cuStreamSynchronize(void *stream) { return in_context(); }
 int cuEventCreate(void **event, unsigned flags) { return give_handle(event); }
+int cuStreamWaitEvent(void *stream, void *event, unsigned flags) { return in_context(); }
+int cuEventDestroy_v2(void *event) { return in_context(); }
 int cuEventRecord(void *event, void *stream) { return in_context(); }
 int cuEventSynchronize(void *event) { return in_context(); }
 

@@ -19,6 +19,7 @@ const wk_backend wk_cuda_backend = {
     .upload = wk_cuda_upload,
     .download = wk_cuda_download,
     .sync = wk_cuda_sync,
+    .await_others = wk_cuda_await_others,
     .prepare = prepare,
     .accepts = {[WK_QUANTIZED_MATMUL] = wk_cuda_accepts_quantized_matmul,
                 [WK_ATTENTION] = wk_cuda_accepts_attention,

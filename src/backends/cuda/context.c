@@ -45,6 +45,7 @@ static int describe(wk_device *device, wk_cuda *gpu, int handle) {
                  {&gpu->processors, WK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT}};
     for (int i = 0; i < WK_LENGTH(facts) && !result; i++)
         result = wk_nvidia.cuDeviceGetAttribute(facts[i].value, facts[i].attribute, handle);
+    if (!result) result = wk_nvidia.cuDeviceTotalMem(&device->memory_size, handle);
     gpu->architecture = 10 * major + minor;
     snprintf(device->description, sizeof device->description, "%s, sm_%d", model, gpu->architecture);
     return result;

@@ -43,6 +43,7 @@ typedef struct {
     X(cuDeviceGetCount,         "",    int *count)                                                          \
     X(cuDeviceGet,              "",    int *device, int index)                                              \
     X(cuDeviceGetName,          "",    char *name, int size, int device)                                    \
+    X(cuDeviceTotalMem,         "_v2", size_t *bytes, int device)                                           \
     X(cuDeviceGetAttribute,     "",    int *value, int attribute, int device)                               \
     X(cuDevicePrimaryCtxRetain, "",    void **context, int device)                                          \
     X(cuDevicePrimaryCtxRelease, "_v2", int device)                                                         \
@@ -50,7 +51,9 @@ typedef struct {
     X(cuCtxPopCurrent,          "_v2", void **context)                                                      \
     X(cuStreamCreate,           "",    void **stream, unsigned flags)                                       \
     X(cuStreamSynchronize,      "",    void *stream)                                                        \
+    X(cuStreamWaitEvent,        "",    void *stream, void *event, unsigned flags)                           \
     X(cuEventCreate,            "",    void **event, unsigned flags)                                        \
+    X(cuEventDestroy,           "_v2", void *event)                                                         \
     X(cuEventRecord,            "",    void *event, void *stream)                                           \
     X(cuEventSynchronize,       "",    void *event)                                                         \
     X(cuMemAlloc,               "_v2", void **memory, size_t bytes)                                         \

@@ -35,6 +35,18 @@ bool wk_cuda_sync(wk_device *device) {
     return wk_cuda_check(device, result, "finish its work");
 }
 
+/* The null stream is the legacy default one, on which an event follows every blocking stream's work. */
+bool wk_cuda_await_others(wk_device *device) {
+    if (!wk_cuda_enter(device)) return false;
+    void *event = NULL;
+    int result = wk_nvidia.cuEventCreate(&event, WK_CU_EVENT_DISABLE_TIMING);
+    if (!result) result = wk_nvidia.cuEventRecord(event, NULL);
+    if (!result) result = wk_nvidia.cuStreamWaitEvent(wk_cuda_of(device)->stream, event, 0);
+    if (event) wk_nvidia.cuEventDestroy(event);
+    wk_cuda_leave();
+    return wk_cuda_check(device, result, "wait for the default stream");
+}
+
 typedef struct {
     char *to;
     const char *from;
