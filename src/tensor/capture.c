@@ -1,5 +1,7 @@
 #include "tensor/capture.h"
 
+#include "tensor/packed.h"
+
 const wk_descriptor wk_entry_descriptor = {.name = "value", .role = WK_ROLE_TRANSFER};
 
 static void permute(const wk_layout *layout, const uint8_t *order, wk_layout *permuted) {
