@@ -84,8 +84,8 @@ bool wk_cuda_open(wk_device *device) {
         wk_dealloc(gpu);
         return false;
     }
-    pthread_mutex_t *locks[] = {&gpu->uploads.lock, &gpu->downloads.lock, &gpu->kernels.lock,
-                                &gpu->blas.lock};
+    pthread_mutex_t *locks[] = {&gpu->uploads.lock, &gpu->downloads.lock, &gpu->kernels.lock, &gpu->blas.lock,
+                                &gpu->dnn.lock};
     for (int i = 0; i < WK_LENGTH(locks); i++) pthread_mutex_init(locks[i], NULL);
     device->state = gpu;
     return true;

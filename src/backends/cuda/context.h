@@ -33,11 +33,17 @@ typedef struct {
 } wk_cuda_blas;
 
 typedef struct {
+    pthread_mutex_t lock;
+    struct wk_dnn_state *state; /* from the first convolution on */
+} wk_cuda_dnn;
+
+typedef struct {
     void *context, *stream;
     int architecture, processors; /* 90 stands for sm_90 */
     wk_cuda_staging uploads, downloads;
     wk_cuda_kernels kernels;
     wk_cuda_blas blas;
+    wk_cuda_dnn dnn;
 } wk_cuda;
 
 static inline wk_cuda *wk_cuda_of(wk_device *device) { return device->state; }

@@ -20,6 +20,7 @@ typedef struct {
 static const symbol driver_symbols[] = {WK_DRIVER_FUNCTIONS(SYMBOL){0}};
 static const symbol nvrtc_symbols[] = {WK_NVRTC_FUNCTIONS(SYMBOL){0}};
 static const symbol cublas_symbols[] = {WK_CUBLAS_FUNCTIONS(SYMBOL){0}};
+static const symbol cudnn_symbols[] = {WK_CUDNN_FUNCTIONS(SYMBOL){0}};
 #undef SYMBOL
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
 } library;
 
 static library driver = {.tried = PTHREAD_ONCE_INIT}, nvrtc = {.tried = PTHREAD_ONCE_INIT},
-               cublas = {.tried = PTHREAD_ONCE_INIT};
+               cublas = {.tried = PTHREAD_ONCE_INIT}, cudnn = {.tried = PTHREAD_ONCE_INIT};
 static int driver_version;
 static unsigned driver_generation;
 
@@ -68,17 +69,21 @@ static void load_driver(void) {
     else check_version(&driver, "the NVIDIA driver", driver_version);
 }
 
+static void *open_in_toolkit(const char *file) {
+    char path[96];
+    snprintf(path, sizeof path, "/usr/local/cuda/lib64/%s", file);
+    void *handle = dlopen(file, RTLD_LAZY);
+    return handle ? handle : dlopen(path, RTLD_LAZY);
+}
+
 /* Takes the newest major version that the driver can run. */
 static bool load_from_toolkit(library *wanted, const char *name, const char *stem, const symbol *symbols) {
-    static const char *const folders[] = {"", "/usr/local/cuda/lib64/"};
     int newest = (int)wk_lesser(driver_version / 1000, NEWEST_MAJOR);
     for (int major = newest; major >= OLDEST_MAJOR; major--) {
-        for (int i = 0; i < WK_LENGTH(folders); i++) {
-            char file[64];
-            snprintf(file, sizeof file, "%s%s.so.%d", folders[i], stem, major);
-            void *handle = dlopen(file, RTLD_LAZY);
-            if (handle) return find_symbols(wanted, handle, file, symbols);
-        }
+        char file[64];
+        snprintf(file, sizeof file, "%s.so.%d", stem, major);
+        void *handle = open_in_toolkit(file);
+        if (handle) return find_symbols(wanted, handle, file, symbols);
     }
     complain(wanted,
              "%s is missing: install the CUDA toolkit, or put the folder of %s.so.%d on LD_LIBRARY_PATH",
@@ -95,6 +100,13 @@ static void load_nvrtc(void) {
 
 static void load_cublas(void) { load_from_toolkit(&cublas, "cuBLASLt", "libcublasLt", cublas_symbols); }
 
+static void load_cudnn(void) {
+    static const char file[] = "libcudnn.so.9";
+    void *handle = open_in_toolkit(file);
+    if (handle) find_symbols(&cudnn, handle, file, cudnn_symbols);
+    else complain(&cudnn, "%s is missing", file);
+}
+
 static const char *load_once(library *wanted, void (*load)(void)) {
     pthread_once(&wanted->tried, load);
     return *wanted->problem ? wanted->problem : NULL;
@@ -103,6 +115,7 @@ static const char *load_once(library *wanted, void (*load)(void)) {
 const char *wk_cuda_load_driver(void) { return load_once(&driver, load_driver); }
 const char *wk_cuda_load_nvrtc(void) { return load_once(&nvrtc, load_nvrtc); }
 const char *wk_cuda_load_cublas(void) { return load_once(&cublas, load_cublas); }
+const char *wk_cuda_load_cudnn(void) { return load_once(&cudnn, load_cudnn); }
 
 bool wk_cuda_is_inherited(void) { return driver_generation != wk_fork_generation(); }
 

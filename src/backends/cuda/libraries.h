@@ -100,6 +100,18 @@ typedef struct {
                                                 void *c_layout, void *d, void *d_layout,                    \
                                                 const void *algorithm, void *workspace,                     \
                                                 size_t workspace_bytes, void *stream)
+
+#define WK_CUDNN_FUNCTIONS(X)                                                                               \
+    X(cudnnCreate,                   "", void **handle)                                                     \
+    X(cudnnSetStream,                "", void *handle, void *stream)                                        \
+    X(cudnnBackendCreateDescriptor,  "", int type, void **descriptor)                                       \
+    X(cudnnBackendDestroyDescriptor, "", void *descriptor)                                                  \
+    X(cudnnBackendSetAttribute,      "", void *descriptor, int which, int type, int64_t count,              \
+                                         const void *values)                                                \
+    X(cudnnBackendGetAttribute,      "", void *descriptor, int which, int type, int64_t room,               \
+                                         int64_t *count, void *values)                                      \
+    X(cudnnBackendFinalize,          "", void *descriptor)                                                  \
+    X(cudnnBackendExecute,           "", void *handle, void *plan, void *operands)
 /* clang-format on */
 
 enum {
@@ -139,6 +151,7 @@ extern struct wk_cuda_functions {
     WK_DRIVER_FUNCTIONS(WK_POINTER_)
     WK_NVRTC_FUNCTIONS(WK_POINTER_)
     WK_CUBLAS_FUNCTIONS(WK_POINTER_)
+    WK_CUDNN_FUNCTIONS(WK_POINTER_)
 } wk_nvidia;
 #undef WK_POINTER_
 
@@ -146,6 +159,7 @@ extern struct wk_cuda_functions {
 const char *wk_cuda_load_driver(void);
 const char *wk_cuda_load_nvrtc(void);
 const char *wk_cuda_load_cublas(void);
+const char *wk_cuda_load_cudnn(void);
 
 /* Whether the driver was started before a fork, in an ancestor of this process. It cannot be used then. */
 bool wk_cuda_is_inherited(void);
