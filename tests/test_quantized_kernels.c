@@ -8,17 +8,17 @@ typedef struct {
 static const wk_dtype floats[] = {WK_F32, WK_F16, WK_BF16};
 static const wk_code_type tuned_types[] = {WK_CODE_I8, WK_CODE_I4};
 /* One for each way that a backend goes about a product. */
-static const int64_t row_counts[] = {1, 2, 5};
+static const int64_t row_counts[] = {1, 2, 6};
 
 #define FOR_EACH_TUNED_PATH(type, m)                                                                         \
     for (const wk_code_type *type = tuned_types; (type) < tuned_types + COUNT(tuned_types); (type)++)        \
         for (const int64_t *m = row_counts; (m) < row_counts + COUNT(row_counts); (m)++)
 
 TEST(tuned_quantized_kernels_get_every_edge_right) {
-    static const sizes cases[] = {{1, 1, 1},    {1, 31, 3},    {1, 32, 17},   {1, 33, 2},    {1, 256, 33},
-                                  {2, 768, 70}, {1, 1061, 5},  {1, 16480, 9}, {2, 544, 1},   {3, 7, 1},
-                                  {4, 32, 16},  {5, 96, 49},   {9, 1024, 7},  {7, 1061, 50}, {17, 160, 33},
-                                  {33, 64, 9},  {261, 64, 19}, {1, 32, 9001}};
+    static const sizes cases[] = {{1, 1, 1},     {1, 31, 3},   {1, 32, 17},   {1, 33, 2},   {1, 256, 33},
+                                  {2, 768, 70},  {1, 1061, 5}, {1, 16480, 9}, {2, 544, 1},  {6, 7, 1},
+                                  {8, 32, 16},   {6, 96, 49},  {5, 96, 49},   {9, 1024, 7}, {7, 1061, 50},
+                                  {17, 160, 33}, {33, 64, 9},  {261, 64, 19}, {1, 32, 9001}};
     for (size_t t = 0; t < COUNT(tuned_types); t++)
         for (size_t i = 0; i < COUNT(cases); i++)
             check_coded(device,

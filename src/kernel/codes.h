@@ -60,8 +60,8 @@ WK_INLINE wk_rounding wk_rounding_for(int32_t peak_bits) {
 
 /* Floats near 1.5 * 2^23 are whole numbers, so the addition rounds. Where the peak is infinite, an infinity
  * keeps its sign and the rest become 0. */
-WK_INLINE int8_t wk_rounded_code(float value, wk_rounding rounding) {
+WK_INLINE int32_t wk_rounded_code(float value, wk_rounding rounding) {
     float scaled = value * rounding.inverse;
     scaled = scaled == scaled ? scaled : value < 0 ? -1.0F : 1.0F;
-    return (int8_t)wk_bits_of_f32(scaled + 0x1.8p23F);
+    return (int32_t)(wk_bits_of_f32(scaled + 0x1.8p23F) - wk_bits_of_f32(0x1.8p23F));
 }

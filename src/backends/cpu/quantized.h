@@ -48,7 +48,8 @@ typedef struct {
     /* The scales of `count` elements of a row, `step` apart from `column` on. `step` divides a block. */
     void (*spread_scales)(float *to, const wk_coded_matrix *weight, int64_t row, int64_t column, int step,
                           int64_t count);
-    /* A region that starts at a whole byte, into rows that are `step` apart and have room for whole bytes. */
+    /* A region that starts at a whole byte, and has at most WK_MOST_SCALES columns, into rows that are `step`
+     * apart and have room for whole vectors. */
     void (*decode)(float *to, int64_t step, const wk_coded_matrix *weight, wk_region part);
     /* For codes of 4 or 8 bits, with the best instructions that this CPU adds to its set. */
     const wk_rounded_loops *(*rounded)(int bits);

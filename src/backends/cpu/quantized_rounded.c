@@ -1,11 +1,11 @@
-/* Products of 8-bit or 4-bit ints with an operand that is rounded to 8 bits, a block at a time. A row or two
+/* Products of 8-bit or 4-bit ints with an operand that is rounded to 8 bits, a block at a time. A few rows
  * read the codes where they lie, at the speed of memory. More rows share panels of unpacked codes. */
 #include "backends/cpu/quantized.h"
 #include "base/pool.h"
 
 enum {
-    THIN_ROWS = 2,
-    THIN_PIECE_BYTES = 16 << 10, /* of codes: the second row finds them in the first cache */
+    THIN_ROWS = 5,
+    THIN_PIECE_BYTES = 16 << 10, /* of codes: later rows find them in the first cache */
     THIN_PIECE_UNIT = 16,        /* results, which fill a cache line */
     MOST_ROWS = 64 * WK_ROUNDED_ROWS,
     WIDENED_BLOCKS = 16,

@@ -12,6 +12,25 @@ typedef WK_VECTOR(float) floats;
 typedef WK_VECTOR(int32_t) ints;
 typedef WK_VECTOR(uint32_t) words;
 
+#define LANE_NUMBER(i, unused) (i)
+
+/* The end of the highest of `rows` rows of `bytes` each. */
+static const char *end_of_rows(const void *first, int64_t rows, int64_t step, int64_t bytes) {
+    return (const char *)first + wk_larger(0, (rows - 1) * step) + bytes;
+}
+
+static const char *end_of_codes(const wk_coded_matrix *weight) {
+    return end_of_rows(weight->codes, weight->rows, weight->row_step,
+                       wk_code_bytes(weight->type, weight->columns));
+}
+
+/* Where `bytes` can be read that start as those at `at` do, though memory may stop at `end`. */
+WK_INLINE const void *readable(const char *at, const char *end, int64_t bytes, void *spare) {
+    if (__builtin_expect(end - at >= bytes, true)) return at;
+    memset(spare, 0, bytes);
+    return memcpy(spare, at, end - at);
+}
+
 /* ---- Decoding ---- */
 
 static void spread_scales(float *to, const wk_coded_matrix *weight, int64_t row, int64_t column, int step,
@@ -33,34 +52,49 @@ static void spread_scales(float *to, const wk_coded_matrix *weight, int64_t row,
     }
 }
 
+#define WORD_OF_CODE(i, bits) ((i) * (bits) / 32)
+#define SHIFT_OF_CODE(i, bits) ((i) * (bits) % 32)
+
+/* A vector's worth of codes, each in the lowest bits of a lane. It reads a whole vector of bytes. */
+WK_INLINE words spread_codes(const uint8_t *codes, int bits) {
+    words packed;
+    memcpy(&packed, codes, sizeof packed);
+    packed = bits == 8   ? SHUFFLE(packed, packed, WORD_OF_CODE, 8)
+             : bits == 4 ? SHUFFLE(packed, packed, WORD_OF_CODE, 4)
+                         : SHUFFLE(packed, packed, WORD_OF_CODE, 2);
+    return packed >> (words){EACH_LANE(SHIFT_OF_CODE, bits)};
+}
+
 /* Callers pass a constant `type`, so that the loop vectorizes. */
 WK_INLINE void decode_as(wk_code_type type, float *to, const uint8_t *codes, const float *scales,
-                         int64_t bytes) {
-    int bits = wk_code_bits(type), per_byte = 8 / bits;
+                         int64_t count) {
+    int bits = wk_code_bits(type);
+    for (int64_t i = 0; i < count; i += LANES, codes += LANES * bits / 8) {
+        uint32_t spread[LANES];
+        *(words *)spread = spread_codes(codes, bits);
 #pragma omp simd
-    for (int64_t i = 0; i < bytes; i++) {
-        UNROLLED
-        for (int j = 0; j < per_byte; j++)
-            to[i * per_byte + j] = wk_code_value(type, codes[i] >> j * bits) * scales[i * per_byte + j];
+        for (int j = 0; j < LANES; j++) to[i + j] = wk_code_value(type, spread[j]) * scales[i + j];
     }
 }
 
 static void decode_row(wk_code_type type, float *to, const uint8_t *codes, const float *scales,
-                       int64_t bytes) {
+                       int64_t count) {
     switch (type) {
-    case WK_CODE_I8: decode_as(WK_CODE_I8, to, codes, scales, bytes); break;
-    case WK_CODE_I4: decode_as(WK_CODE_I4, to, codes, scales, bytes); break;
-    case WK_CODE_I2: decode_as(WK_CODE_I2, to, codes, scales, bytes); break;
-    case WK_CODE_E4M3: decode_as(WK_CODE_E4M3, to, codes, scales, bytes); break;
-    case WK_CODE_E5M2: decode_as(WK_CODE_E5M2, to, codes, scales, bytes); break;
-    case WK_CODE_E2M1: decode_as(WK_CODE_E2M1, to, codes, scales, bytes); break;
+    case WK_CODE_I8: decode_as(WK_CODE_I8, to, codes, scales, count); break;
+    case WK_CODE_I4: decode_as(WK_CODE_I4, to, codes, scales, count); break;
+    case WK_CODE_I2: decode_as(WK_CODE_I2, to, codes, scales, count); break;
+    case WK_CODE_E4M3: decode_as(WK_CODE_E4M3, to, codes, scales, count); break;
+    case WK_CODE_E5M2: decode_as(WK_CODE_E5M2, to, codes, scales, count); break;
+    case WK_CODE_E2M1: decode_as(WK_CODE_E2M1, to, codes, scales, count); break;
     }
 }
 
 static void decode(float *to, int64_t step, const wk_coded_matrix *weight, wk_region part) {
     enum { ROWS_AHEAD = 8 };
     float scales[WK_MOST_SCALES] = {0};
+    uint8_t spare[WK_MOST_SCALES + WK_VECTOR_BYTES];
     int64_t bytes = wk_code_bytes(weight->type, part.columns);
+    const char *end = end_of_codes(weight);
     for (int64_t row = part.row; row < part.row + part.rows; row++, to += step) {
         const uint8_t *codes =
             weight->codes + row * weight->row_step + wk_code_bytes(weight->type, part.column);
@@ -68,7 +102,8 @@ static void decode(float *to, int64_t step, const wk_coded_matrix *weight, wk_re
             __builtin_prefetch(codes + ROWS_AHEAD * weight->row_step + i);
         if (row == part.row || row % weight->block_rows == 0)
             spread_scales(scales, weight, row, part.column, 1, part.columns);
-        decode_row(weight->type, to, codes, scales, bytes);
+        decode_row(weight->type, to, readable((const char *)codes, end, bytes + WK_VECTOR_BYTES, spare),
+                   scales, part.columns);
     }
 }
 
@@ -80,6 +115,7 @@ static void decode(float *to, int64_t step, const wk_coded_matrix *weight, wk_re
 enum {
     CELL = 16,
     CELLS = WK_VECTOR_BYTES / CELL,
+    GROUP_BYTES = 4 * WK_VECTOR_BYTES, /* of codes: a cell for each lane */
     BLOCK_QUADS = WK_ROUNDED_BLOCK / 4,
     TILE_VECTORS = WK_VECTOR_REGISTERS == 32 ? 3 : 2,
     PANEL_WIDTH = TILE_VECTORS * LANES,
@@ -168,24 +204,34 @@ WK_INLINE floats add_scaled(floats sums, ints products, floats scales) {
 #endif
 }
 
+/* Combines all lanes of `v` into each, in a fixed order. */
 #define ACROSS(i, distance) ((i) ^ (distance) % LANES)
-WK_INLINE float sum_of_lanes(floats v) {
-    if (LANES > 8) v += SHUFFLE(v, v, ACROSS, 8);
-    if (LANES > 4) v += SHUFFLE(v, v, ACROSS, 4);
-    v += SHUFFLE(v, v, ACROSS, 2);
-    return v[0] + v[1];
+#define FOLD(v, combine)                                                                                     \
+    do {                                                                                                     \
+        if (LANES > 8) v = combine(v, SHUFFLE(v, v, ACROSS, 8));                                             \
+        if (LANES > 4) v = combine(v, SHUFFLE(v, v, ACROSS, 4));                                             \
+        v = combine(v, SHUFFLE(v, v, ACROSS, 2));                                                            \
+        v = combine(v, SHUFFLE(v, v, ACROSS, 1));                                                            \
+    } while (0)
+#define PLUS(a, b) ((a) + (b))
+
+WK_INLINE ints larger(ints a, ints b) { return (a & (a > b)) | (b & ~(a > b)); }
+
+WK_INLINE int32_t peak_of_block(const float *block) {
+    ints peak = {0};
+    UNROLLED
+    for (int i = 0; i < WK_ROUNDED_BLOCK; i += LANES)
+        peak = larger(peak, *(const ints *)(block + i) & INT32_MAX);
+    FOLD(peak, larger);
+    return peak[0];
 }
 
-/* The end of the highest of `rows` rows of `bytes` each. */
-static const char *end_of_rows(const void *first, int64_t rows, int64_t step, int64_t bytes) {
-    return (const char *)first + wk_larger(0, (rows - 1) * step) + bytes;
-}
-
-/* Where `bytes` can be read that start as those at `at` do, though memory may stop at `end`. */
-WK_INLINE const void *readable(const char *at, const char *end, int64_t bytes, void *spare) {
-    if (__builtin_expect(end - at >= bytes, true)) return at;
-    memset(spare, 0, bytes);
-    return memcpy(spare, at, end - at);
+WK_INLINE int32_t sum_of_block(const int32_t *block) {
+    ints sum = {0};
+    UNROLLED
+    for (int i = 0; i < WK_ROUNDED_BLOCK; i += LANES) sum += *(const ints *)(block + i);
+    FOLD(sum, PLUS);
+    return sum[0];
 }
 
 #define TYPED(name) WK_PASTE(name##_, NAME)

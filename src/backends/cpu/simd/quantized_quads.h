@@ -23,7 +23,7 @@ WK_INLINE ints TYPED(quad)(const ints cell[4], int index) {
     typedef WK_VECTOR(int8_t) bytes;
     if (CODE_BITS == 8) return (ints)((words)cell[index] ^ OFFSET * 0x01010101U);
     words word = (words)cell[index / 2];
-    if (OFFSET) return (ints)((word ^ 0x88888888U) >> index % 2 * 4 & 0x0F0F0F0F);
+    if (OFFSET != 0) return (ints)((word ^ 0x88888888U) >> index % 2 * 4 & 0x0F0F0F0F);
     return (ints)((bytes)(index % 2 ? word : word << 4) >> 4);
 }
 
@@ -34,7 +34,7 @@ WK_INLINE ints TYPED(total)(ints sums, ints seeds) {
     return (ints)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1)) + seeds;
 }
 #else
-WK_INLINE ints TYPED(begin)(ints seeds) { return OFFSET ? seeds : (ints){0}; }
+WK_INLINE ints TYPED(begin)(ints seeds) { return OFFSET != 0 ? seeds : (ints){0}; }
 WK_INLINE ints TYPED(total)(ints sums, ints seeds WK_UNUSED) { return sums; }
 #endif
 

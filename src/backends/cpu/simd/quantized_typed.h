@@ -10,32 +10,20 @@
 
 /* ---- Rounding ---- */
 
-WK_INLINE int32_t TYPED(seed)(const int8_t *codes, int count) {
-    int16_t sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < count; i++) sum += codes[i];
-    return -OFFSET * sum;
-}
-
 static void TYPED(round)(wk_rounded_block *to, int64_t step, const float *from, int64_t count) {
     typedef int8_t cell __attribute__((vector_size(CELL), aligned(1), may_alias));
     for (int64_t block = 0; block < count; block++, to += step, from += WK_ROUNDED_BLOCK) {
-        int32_t peak = 0;
-#pragma omp simd reduction(max : peak)
-        for (int i = 0; i < WK_ROUNDED_BLOCK; i++)
-            peak = wk_magnitude_bits(from[i]) > peak ? wk_magnitude_bits(from[i]) : peak;
-        wk_rounding rounding = wk_rounding_for(peak);
-        int8_t codes[WK_ROUNDED_BLOCK];
+        wk_rounding rounding = wk_rounding_for(peak_of_block(from));
+        int32_t codes[WK_ROUNDED_BLOCK];
 #pragma omp simd
         for (int i = 0; i < WK_ROUNDED_BLOCK; i++) codes[i] = wk_rounded_code(from[i], rounding);
-        for (int i = 0; i < WK_ROUNDED_BLOCK; i += CELL) {
-            cell v = *(cell *)(codes + i);
-            if (CODE_BITS == 4)
-                v = __builtin_shufflevector(v, v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
-            *(cell *)(to->codes + i) = v;
-        }
+        __asm__("" : "+m"(codes)); /* or GCC narrows each step of the rounding to bytes */
+#pragma omp simd
+        for (int i = 0; i < WK_ROUNDED_BLOCK; i++) to->codes[i] = (int8_t)codes[i];
+        for (cell *v = (cell *)to->codes; CODE_BITS == 4 && v < (cell *)(to->codes + WK_ROUNDED_BLOCK); v++)
+            *v = __builtin_shufflevector(*v, *v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
         to->scale = rounding.scale;
-        to->seed = TYPED(seed)(codes, WK_ROUNDED_BLOCK);
+        to->seed = -OFFSET * sum_of_block(codes);
     }
 }
 
@@ -47,7 +35,16 @@ typedef struct {
     floats scales;
 } TYPED(group);
 
-static void TYPED(arrange)(void *groups, const wk_rounded_block *blocks, int64_t count) {
+WK_INLINE TARGET ints TYPED(multiply_cells)(const ints cells[4], const ints *quads, ints seeds) {
+    ints products = TYPED(begin)(seeds);
+    UNROLLED
+    for (int q = 0; q < CELL_QUADS; q++)
+        products = TYPED(add_products)(products, TYPED(quad)(cells, q), quads[q]);
+    return TYPED(total)(products, seeds);
+}
+
+/* A cell may be half of a block, so its seed is found anew: it cancels what codes of 0 would give. */
+static TARGET void TYPED(arrange)(void *groups, const wk_rounded_block *blocks, int64_t count) {
     static const wk_rounded_block zeros;
     TYPED(group) *group = groups;
     for (int64_t first = 0; first < count; first += GROUP_BLOCKS, group++) {
@@ -57,51 +54,50 @@ static void TYPED(arrange)(void *groups, const wk_rounded_block *blocks, int64_t
             const int8_t *codes = block->codes + CELL_IN_LANE(lane) % BLOCK_CELLS * CELL;
             UNROLLED
             for (int q = 0; q < CELL_QUADS; q++) memcpy((int32_t *)&group->quads[q] + lane, codes + 4 * q, 4);
-            group->seeds[lane] = BLOCK_CELLS == 1 ? block->seed : TYPED(seed)(codes, CELL);
             group->scales[lane] = block->scale;
         }
+        group->seeds = -TYPED(multiply_cells)((ints[4]){{0}}, group->quads, (ints){0});
     }
 }
 
 WK_INLINE TARGET floats TYPED(add_group)(floats sums, const TYPED(group) * group, const void *codes,
                                          floats scales) {
-    ints cells[4], products = TYPED(begin)(group->seeds);
-    load_adjacent_cells(cells, codes);
+    ints cells[4];
     UNROLLED
-    for (int q = 0; q < CELL_QUADS; q++)
-        products = TYPED(add_products)(products, TYPED(quad)(cells, q), group->quads[q]);
-    return add_scaled(sums, TYPED(total)(products, group->seeds),
+    for (int i = 0; i < GROUP_BYTES; i += WK_CACHE_LINE)
+        __builtin_prefetch((const char *)codes + AHEAD_BYTES + i);
+    load_adjacent_cells(cells, codes);
+    return add_scaled(sums, TYPED(multiply_cells)(cells, group->quads, group->seeds),
                       SHUFFLE(scales, scales, BLOCK_IN_LANE, _) * group->scales);
 }
 
-/* The last group of a row reads on into the next row. The codes there meet zeros, and the scales are cleared.
- */
-#define LANE_NUMBER(i, unused) (i)
+/* A row's last group reads on into the next row: the codes there meet zeros, and the scales are cleared. Only
+ * where memory may end is a group copied first. */
 WK_INLINE TARGET void TYPED(dot_with)(wk_dtype dtype, float *sums, const TYPED(group) * groups,
                                       const wk_coded_matrix *weight, int64_t first, int64_t count) {
-    enum { GROUP_BYTES = 4 * WK_VECTOR_BYTES };
-    int64_t blocks = wk_ceil_div(weight->columns, WK_ROUNDED_BLOCK), last = (blocks - 1) / GROUP_BLOCKS;
-    int64_t size = wk_dtypes[dtype].size, scale_step = weight->scale_row_step * size;
-    const char *codes_end = end_of_rows(weight->codes, weight->rows, weight->row_step,
-                                        wk_code_bytes(weight->type, weight->columns));
+    int64_t blocks = wk_ceil_div(weight->columns, WK_ROUNDED_BLOCK), size = wk_dtypes[dtype].size;
+    int64_t whole = weight->columns / (GROUP_BLOCKS * WK_ROUNDED_BLOCK),
+            scale_step = weight->scale_row_step * size;
+    const char *codes_end = end_of_codes(weight);
     const char *scales_end = end_of_rows(weight->scales, weight->rows, scale_step, blocks * size);
-    ints in_row = (ints){EACH_LANE(LANE_NUMBER, _)} < (int32_t)(blocks - last * GROUP_BLOCKS);
     for (int64_t row = first; row < first + count; row++) {
         const char *codes = (const char *)weight->codes + row * weight->row_step;
         const char *scales = (const char *)weight->scales + row * scale_step;
+        int64_t plain = scales_end - scales >= (blocks + LANES) * size ? whole : 0;
+        const TYPED(group) *group = groups;
         floats lanes = {0};
-        for (int64_t g = 0; g <= last; g++, codes += GROUP_BYTES, scales += GROUP_BLOCKS * size) {
-            ints spare[4];
-            UNROLLED
-            for (int i = 0; i < GROUP_BYTES; i += WK_CACHE_LINE) __builtin_prefetch(codes + AHEAD_BYTES + i);
-            __builtin_prefetch(scales + AHEAD_BYTES / BLOCK_BYTES * size);
-            floats scale = load_scales(readable(scales, scales_end, LANES * size, spare), dtype);
-            if (g < last) lanes = TYPED(add_group)(lanes, &groups[g], codes, scale);
-            else
-                lanes = TYPED(add_group)(lanes, &groups[g], readable(codes, codes_end, GROUP_BYTES, spare),
-                                         (floats)((ints)scale & in_row));
+        for (; group < groups + plain; group++, codes += GROUP_BYTES, scales += GROUP_BLOCKS * size)
+            lanes = TYPED(add_group)(lanes, group, codes, load_scales(scales, dtype));
+        for (int64_t left = blocks - plain * GROUP_BLOCKS; left > 0; left -= GROUP_BLOCKS) {
+            ints spare[4], in_row = (ints){EACH_LANE(LANE_NUMBER, _)} < (int32_t)wk_lesser(left, LANES);
+            ints scale = (ints)load_scales(readable(scales, scales_end, LANES * size, spare), dtype) & in_row;
+            lanes = TYPED(add_group)(lanes, group++, readable(codes, codes_end, GROUP_BYTES, spare),
+                                     (floats)scale);
+            codes += GROUP_BYTES;
+            scales += GROUP_BLOCKS * size;
         }
-        sums[row - first] = sum_of_lanes(lanes);
+        FOLD(lanes, PLUS);
+        sums[row - first] = lanes[0];
     }
 }
 
