@@ -197,6 +197,19 @@ static term next_term(formula *e, wk_tensor *t) {
     return next;
 }
 
+/* Whether there is more to do than one product. Halves then work in f32, so that they round only once. */
+static bool takes_several_steps(const formula *e, int operand_count) {
+    for (int label = 0; label < LABELS; label++)
+        if (e->uses[label] == 1) return true;
+    return operand_count > 2;
+}
+
+/* An operand is rounded to the operation's dtype before it is widened. */
+static wk_tensor *operand_as(wk_tensor *t, wk_dtype dtype, wk_common working) {
+    return wk_as_unless_packed(wk_as_unless_packed(t, (wk_common){.device = working.device, .dtype = dtype}),
+                               working);
+}
+
 wk_tensor *wk_einsum(const char *equation, wk_tensors operands) {
     WK_ENTER;
     wk_common common;
@@ -209,11 +222,14 @@ wk_tensor *wk_einsum(const char *equation, wk_tensors operands) {
         if (!note_operand(&e, i, operands.at[i])) return NULL;
     if (!parse_result(&e, &result_labels)) return NULL;
 
+    wk_dtype dtype = common.dtype;
+    if (wk_is_half(dtype) && takes_several_steps(&e, operands.count)) common.dtype = wk_wide_of(dtype);
     e.at = equation;
-    term result = next_term(&e, wk_as(operands.at[0], common.dtype, common.device));
+    term result = next_term(&e, operand_as(operands.at[0], dtype, common));
     for (int i = 1; result.tensor && i < operands.count; i++) {
-        term next = next_term(&e, wk_as(operands.at[i], common.dtype, common.device));
+        term next = next_term(&e, operand_as(operands.at[i], dtype, common));
         result = next.tensor ? contract(&e, result, next) : next;
     }
-    return result.tensor ? wk_give(arrange(sum_unused(&e, result, &WK_NO_DIMS), result_labels)) : NULL;
+    if (!result.tensor) return NULL;
+    return wk_give(wk_as(arrange(sum_unused(&e, result, &WK_NO_DIMS), result_labels), dtype, common.device));
 }

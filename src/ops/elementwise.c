@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "backends/reference/reference.h"
-#include "ops/ops.h"
+#include "ops/quantized/quantized.h"
 
 typedef enum { ANY, NUMBERS, INTS, FLOATS } dtype_rule;
 
@@ -119,6 +119,13 @@ static wk_tensor *compare_with_infinity(wk_op op, wk_tensors operands, wk_dtype 
     return wk_give(apply_row(op, (wk_tensors){2, floats}));
 }
 
+static wk_tensor *abs_of_codes(wk_tensor *t) {
+    WK_ENTER;
+    wk_dtype dtype = wk_dtype_of(t);
+    return wk_give(
+        wk_derive(wk_abs_packed(t), &rows[WK_OP_abs].descriptor, WK_TENSORS(t), WK_ATTRIBUTES(dtype)));
+}
+
 static wk_tensor *apply_row(wk_op op, wk_tensors operands) {
     const table_row *row = &rows[op];
     const wk_tensor *a = operands.at[0], *b = operands.at[operands.count - 1];
@@ -131,6 +138,7 @@ static wk_tensor *apply_row(wk_op op, wk_tensors operands) {
     if (!fit_together(operands, from, &shape)) return NULL;
     if (common.literal)
         return wk_literal(wk_reference_apply(op, from, wk_literal_as(a, from), wk_literal_as(b, from)), to);
+    if (op == WK_OP_abs && wk_has_one_scale(a)) return abs_of_codes(operands.at[0]);
     return wk_apply(
         &(wk_node_spec){&row->descriptor, shape.count, shape.at, to, common.device, WK_ATTRIBUTES(from)},
         operands);

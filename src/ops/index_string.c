@@ -134,7 +134,7 @@ wk_tensor *wk_index_assign(wk_tensor *t, wk_tensor *value, const char *format, .
     wk_tensor *slice = select_by(t, format, arguments, &chosen);
     va_end(arguments);
     if (!slice) return NULL;
-    while (wk_rank(value) > chosen.shape.count && wk_size(value, 0) == 1) value = wk_squeeze(value, 0);
+    value = wk_drop_leading_ones(value, chosen.shape.count);
     if (wk_rank(value) > 0) value = wk_reshape(wk_expand(value, chosen.shape), chosen.sliced);
     return wk_give(wk_slice_assign(t, (wk_ranges){chosen.rank, chosen.ranges}, value));
 }

@@ -1,5 +1,6 @@
 /* Indexing by tensors: each operation arranges its arguments as lines. */
 #include "ops/lines.h"
+#include "ops/quantized/quantized.h"
 
 /* The values of an update, in the target's dtype, broadcast to `shape`. */
 static wk_tensor *values_for(wk_tensor *target, wk_tensor *values, wk_dims shape) {
@@ -51,13 +52,16 @@ wk_tensor *wk_select(wk_tensor *t, int dim, wk_tensor *indices) {
     indices = indices_along(t, &dim, indices);
     wk_tensor *lines = slab_indices(t, dim, indices, &shape);
     if (!lines) return NULL;
-    wk_tensor *taken = wk_gather_lines(wk_reshape_to(t, wk_domain_around(t, dim)), lines);
-    return wk_give(wk_derive(wk_reshape(taken, shape), &select, WK_TENSORS(t, indices), WK_ATTRIBUTES(dim)));
+    wk_tensor *taken =
+        wk_is_packed(t)
+            ? wk_select_packed(t, dim, indices, shape)
+            : wk_reshape(wk_gather_lines(wk_reshape_to(t, wk_domain_around(t, dim)), lines), shape);
+    return wk_give(wk_derive(taken, &select, WK_TENSORS(t, indices), WK_ATTRIBUTES(dim)));
 }
 
 static wk_tensor *update_lines(wk_tensor *t, int dim, wk_tensor *lines, wk_tensor *values, wk_update update) {
     if (!t || !lines) return NULL;
-    wk_tensor *target = wk_reshape_to(t, wk_domain_around(t, dim));
+    wk_tensor *target = wk_reshape_to(wk_unpacked(t), wk_domain_around(t, dim));
     return wk_reshape(wk_scatter_lines(target, lines, wk_reshape(values, wk_shape_of(lines)), update),
                       wk_shape_of(t));
 }
@@ -103,6 +107,7 @@ static wk_tensor *gather_gradient(const wk_backward *backward) {
 wk_tensor *wk_as_gathered(wk_tensor *values, wk_tensor *t, int dim, wk_tensor *indices) {
     static const wk_descriptor gather = {
         .name = "gather", .gradient = gather_gradient, .reads = {WK_READS_B}, .accumulates = true};
+    if (values && indices && wk_has_one_scale(t)) values = wk_gather_packed(t, dim, indices);
     return wk_derive(values, &gather, WK_TENSORS(t, indices), WK_ATTRIBUTES(dim));
 }
 
@@ -113,7 +118,7 @@ wk_tensor *wk_gather(wk_tensor *t, int dim, wk_tensor *indices) {
     indices = indices_along(t, &dim, indices);
     wk_tensor *part = reached_part(t, dim, indices, ranges);
     if (!part) return NULL;
-    wk_tensor *taken = wk_gather_lines(wk_reshape_to(part, wk_domain_around(part, dim)),
+    wk_tensor *taken = wk_gather_lines(wk_reshape_to(wk_unpacked(part), wk_domain_around(part, dim)),
                                        wk_reshape_to(indices, wk_domain_around(indices, dim)));
     return wk_give(wk_as_gathered(wk_reshape(taken, wk_shape_of(indices)), t, dim, indices));
 }

@@ -1,6 +1,6 @@
 /* Joining, splitting, padding and masking tensors. */
 #include "base/alloc.h"
-#include "ops/ops.h"
+#include "ops/quantized/quantized.h"
 
 typedef struct {
     int64_t dim, starts[]; /* where each input begins */
@@ -24,13 +24,15 @@ static wk_tensor *join(wk_tensors tensors, int dim, wk_common common, wk_tensor 
                            wk_tensor_text(tensors.at[0]).text, wk_tensor_text(t).text, dim);
         joined->starts[i] = shape.at[dim];
         shape.at[dim] += wk_size(t, dim);
-        pieces[i] = wk_as(t, common.dtype, common.device);
         if (!wk_shape_is_valid(shape.count, shape.at)) return NULL;
     }
+    size_t seams_size = sizeof(int64_t) * (1 + (size_t)tensors.count);
+    if (wk_packed_can_join(tensors, dim))
+        return wk_derive(wk_cat_packed(tensors, dim, shape), &cat, tensors, joined, seams_size);
+    for (int i = 0; i < tensors.count; i++) pieces[i] = wk_as(tensors.at[i], common.dtype, common.device);
     wk_tensors inputs = {tensors.count, pieces};
     wk_node_spec spec = {&concat, shape.count, shape.at, common.dtype, common.device, WK_ATTRIBUTES(dim)};
-    return wk_derive(wk_apply(&spec, inputs), &cat, inputs, joined,
-                     sizeof(int64_t) * (1 + (size_t)tensors.count));
+    return wk_derive(wk_apply(&spec, inputs), &cat, inputs, joined, seams_size);
 }
 
 static bool has_any(wk_tensors tensors) {
@@ -63,7 +65,7 @@ wk_tensor *wk_stack(wk_tensors tensors, int dim) {
     wk_tensor **pieces = wk_alloc((size_t)tensors.count, sizeof(wk_tensor *));
     if (!pieces) return NULL;
     for (int i = 0; i < tensors.count; i++)
-        pieces[i] = wk_unsqueeze(wk_as(tensors.at[i], common.dtype, common.device), dim);
+        pieces[i] = wk_unsqueeze(wk_as_unless_packed(tensors.at[i], common), dim);
     wk_tensor *result = wk_cat((wk_tensors){tensors.count, pieces}, dim);
     wk_dealloc(pieces);
     return wk_give(result);
@@ -88,17 +90,30 @@ wk_status wk_split(wk_tensor *t, int dim, const int64_t *sizes, int count, wk_te
     return split(t, dim, sizes, count, parts) ? WK_OK : wk_fail_all(parts, count);
 }
 
+static wk_tensor *repeat_gradient(const wk_backward *backward) {
+    const wk_domain *copies = backward->attributes;
+    return wk_reshape(wk_sum_dim(wk_reshape_to(backward->g, *copies), 1), backward->shape);
+}
+
 wk_tensor *wk_repeat_dim(wk_tensor *t, int dim, int64_t times) {
+    static const wk_descriptor repeat = {.name = "repeat_dim", .gradient = repeat_gradient};
     WK_ENTER;
     if (!wk_resolve_dim(t, &dim)) return NULL;
     if (times < 0) return wk_fail(WK_ERR_ARGUMENT, "cannot repeat %" PRId64 " times", times);
     wk_domain around = wk_domain_around(t, dim);
-    wk_tensor *tiles = wk_expand(wk_reshape(t, WK_DIMS(around.outer, 1, around.columns, around.inner)),
-                                 WK_DIMS(-1, times, -1, -1));
-    if (!tiles) return NULL;
+    wk_dims tiles = WK_DIMS(around.outer, times, around.columns, around.inner);
+    if (!wk_shape_is_valid(tiles.count, tiles.at)) return NULL;
     wk_dims shape = wk_shape_with(t, dim, around.columns * times);
     if (shape.count == 0) shape.count = 1;
-    return wk_give(wk_reshape(tiles, shape));
+    wk_domain copies = {around.outer, times, around.columns * around.inner};
+    wk_tensor *repeated =
+        wk_is_packed(t)
+            ? wk_repeat_packed(t, dim, times, shape)
+            : wk_reshape(
+                  wk_expand(wk_reshape(wk_detach(t), WK_DIMS(around.outer, 1, around.columns, around.inner)),
+                            tiles),
+                  shape);
+    return wk_give(wk_derive(repeated, &repeat, WK_TENSORS(t), WK_ATTRIBUTES(copies)));
 }
 
 wk_tensor *wk_roll(wk_tensor *t, int dim, int64_t shift) {
@@ -166,6 +181,7 @@ wk_tensor *wk_pad(wk_tensor *t, wk_dims widths, wk_pad_mode mode, wk_tensor *val
     if (widths.count % 2 || widths.count / 2 > wk_rank(t))
         return wk_fail(WK_ERR_SHAPE, "widths %s are not pairs for the last dimensions of %s",
                        wk_dims_text(widths).text, wk_tensor_text(t).text);
+    t = wk_unpacked(t);
     if (value == wk_none()) value = wk_zero();
     else if (!wk_is_literal(value)) value = wk_reshape(value, WK_NO_DIMS);
     for (int i = 0, dim = wk_rank(t) - widths.count / 2; t && i < widths.count; i += 2, dim++)

@@ -1,5 +1,5 @@
 /* Matrix and cross products. */
-#include "ops/ops.h"
+#include "ops/quantized/quantized.h"
 
 typedef struct {
     bool by_columns[2]; /* whether each operand lies transposed in memory */
@@ -26,7 +26,13 @@ static wk_dims batch_with(wk_dims batch, int64_t rows, int64_t columns) {
     return batch;
 }
 
-/* Of matrices in a dtype that the kernel takes, whose inner sizes agree. */
+static wk_tensor *multiply_either_packed(wk_tensor *a, wk_tensor *b, wk_tensor *bias) {
+    if (wk_is_packed(b)) return wk_multiply_packed(a, b, bias);
+    return wk_transpose(
+        wk_multiply_packed(wk_transpose(b), wk_transpose(a), bias == wk_none() ? bias : wk_transpose(bias)));
+}
+
+/* Of matrices whose inner sizes agree. One may be packed; the rest have a dtype that the kernel takes. */
 static wk_tensor *multiply(wk_tensor *a, wk_tensor *b, wk_tensor *bias) {
     static const wk_descriptor kernel = {.name = "matmul", .role = WK_ROLE_KERNEL, .family = WK_MATMUL};
     static const wk_descriptor product = {
@@ -36,12 +42,16 @@ static wk_tensor *multiply(wk_tensor *a, wk_tensor *b, wk_tensor *bias) {
     wk_dims batch = wk_dims_from(wk_rank(a) - 2, wk_node_of(a)->sizes);
     if (!wk_broadcast_shapes(&batch, wk_rank(b) - 2, wk_node_of(b)->sizes)) return NULL;
     wk_dims shape = batch_with(batch, m, n);
-    wk_node_spec spec = {&kernel, shape.count, shape.at, wk_dtype_of(a), wk_device_of(a), NULL, 0};
+    wk_node_spec spec = {&kernel,         shape.count, shape.at, wk_dtype_of(wk_is_packed(a) ? b : a),
+                         wk_device_of(a), NULL,        0};
     int count = bias == wk_none() ? 2 : 3;
     wk_tensor *spread[] = {wk_expand(a, batch_with(batch, m, k)), wk_expand(b, batch_with(batch, k, n)),
-                           count == 3 ? wk_expand(bias, shape) : wk_zero()};
-    wk_tensor *result = k > 0 ? wk_apply(&spec, (wk_tensors){count, spread})
-                              : wk_full(shape, spread[2], spec.dtype, spec.device);
+                           count == 3 ? wk_expand(bias, shape) : bias};
+    wk_tensor *result;
+    if (k == 0) result = wk_full(shape, count == 3 ? spread[2] : wk_zero(), spec.dtype, spec.device);
+    else if (wk_is_packed(spread[0]) || wk_is_packed(spread[1]))
+        result = multiply_either_packed(spread[0], spread[1], spread[2]);
+    else result = wk_apply(&spec, (wk_tensors){count, spread});
     storage operands = {{is_by_columns(a), is_by_columns(b)}};
     return wk_derive(result, &product, (wk_tensors){count, (wk_tensor *[]){a, b, bias}},
                      WK_ATTRIBUTES(operands));
@@ -50,7 +60,7 @@ static wk_tensor *multiply(wk_tensor *a, wk_tensor *b, wk_tensor *bias) {
 /* One matrix on the right serves the whole batch, which is then just more rows: one large product, and
  * one more for that matrix's gradient, instead of many small ones and their sum. */
 static wk_tensor *multiply_batches(wk_tensor *a, wk_tensor *b, wk_tensor *bias) {
-    if (wk_rank(a) <= 2 || wk_rank(b) != 2 || (bias != wk_none() && wk_rank(bias) > 1))
+    if (wk_rank(a) <= 2 || wk_rank(b) != 2 || (bias != wk_none() && wk_rank(bias) > 1) || wk_is_packed(a))
         return multiply(a, b, bias);
     wk_layout rows;
     wk_node_layout(wk_node_of(a), &rows);
@@ -69,9 +79,13 @@ wk_tensor *wk_matmul_add(wk_tensor *a, wk_tensor *b, wk_tensor *bias) {
         return wk_fail(WK_ERR_SHAPE, "%s: %s x %s",
                        wk_rank(a) && wk_rank(b) ? "inner sizes differ" : "rank 0 has no rows",
                        wk_tensor_text(a).text, wk_tensor_text(b).text);
-    wk_dtype dtype = wk_is_float(common.dtype) ? common.dtype : wk_dtypes[common.dtype].computed_as;
-    a = wk_as(is_row ? wk_unsqueeze(a, 0) : a, dtype, common.device);
-    b = wk_as(is_column ? wk_unsqueeze(b, 1) : b, dtype, common.device);
+    wk_dtype dtype = wk_is_float(common.dtype) ? common.dtype : wk_wide_of(common.dtype);
+    /* A quantized operand stays packed, unless it is a left one that is smaller than the right. */
+    bool keeps_a = wk_is_packed(a) && wk_numel(a) >= wk_numel(b), keeps_b = wk_is_packed(b) && !keeps_a;
+    if (!keeps_a) a = wk_as(a, dtype, common.device);
+    if (!keeps_b) b = wk_as(b, dtype, common.device);
+    if (is_row) a = wk_unsqueeze(a, 0);
+    if (is_column) b = wk_unsqueeze(b, 1);
     wk_tensor *result = multiply_batches(a, b, bias == wk_none() ? bias : wk_as(bias, dtype, common.device));
     if (is_row) result = wk_squeeze(result, -2);
     return wk_as(is_column ? wk_squeeze(result, -1) : result, common.dtype, common.device);

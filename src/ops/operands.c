@@ -87,6 +87,11 @@ bool wk_splice_shape(wk_tensor *t, int first, int count, wk_dims sizes, wk_dims 
     return true;
 }
 
+wk_tensor *wk_drop_leading_ones(wk_tensor *t, int rank) {
+    while (wk_rank(t) > rank && wk_size(t, 0) == 1) t = wk_squeeze(t, 0);
+    return t;
+}
+
 wk_tensor *wk_zero_gradient(const wk_backward *backward) {
     return wk_zeros(backward->shape, wk_dtype_of(backward->g), backward->device);
 }

@@ -23,6 +23,11 @@ typedef struct {
 
 bool wk_unify(wk_tensors operands, wk_common *common);
 
+/* wk_as, but a packed tensor that has the dtype stays packed. */
+static inline wk_tensor *wk_as_unless_packed(wk_tensor *t, wk_common common) {
+    return wk_is_packed(t) && wk_dtype_of(t) == common.dtype ? t : wk_as(t, common.dtype, common.device);
+}
+
 /* Widens `shape` to what it and another broadcast to. */
 bool wk_broadcast_shapes(wk_dims *shape, int rank, const int64_t *sizes);
 
@@ -61,13 +66,22 @@ wk_dims wk_shape_with(wk_tensor *t, int dim, int64_t size);
 /* The shape of `t`, which is present, with `count` dimensions from `first` on replaced by `sizes`. */
 bool wk_splice_shape(wk_tensor *t, int first, int count, wk_dims sizes, wk_dims *shape);
 
+/* `t` without as many of its first dimensions of size 1 as lie above `rank`. */
+wk_tensor *wk_drop_leading_ones(wk_tensor *t, int rank);
+
+/* The elements that a slice takes along one dimension. */
+typedef struct {
+    int64_t start, step, length;
+} wk_cut;
+
 /* The dtype of the sums and products of `t`, which is present. */
 wk_dtype wk_total_dtype(wk_tensor *t);
 
 /* Sums a gradient back to a shape that was broadcast to its own. */
 wk_tensor *wk_sum_to(wk_tensor *t, wk_dims shape);
 
-/* `values`, taken from `t` along `dim` at `indices`, with the gradient of wk_gather. */
+/* `values`, taken from `t` along `dim` at `indices`, with the gradient of wk_gather, and quantized if its
+ * result would be. */
 wk_tensor *wk_as_gathered(wk_tensor *values, wk_tensor *t, int dim, wk_tensor *indices);
 
 /* a x b + bias, where `bias` broadcasts to the result or is wk_none(). */

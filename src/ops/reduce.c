@@ -1,5 +1,5 @@
 /* Reductions. Each run of neighbouring dimensions is one instruction of a program. */
-#include "ops/ops.h"
+#include "ops/quantized/quantized.h"
 
 static const unsigned all_dims = (1U << WK_MAX_RANK) - 1;
 
@@ -114,8 +114,6 @@ static wk_tensor *reduce(const wk_descriptor *descriptor, wk_tensor *t, unsigned
 
 typedef wk_tensor *reduction(wk_tensor *t, unsigned mask);
 
-static wk_dtype wide_of(wk_dtype dtype) { return wk_dtypes[dtype].computed_as; }
-
 wk_dtype wk_total_dtype(wk_tensor *t) {
     wk_dtype dtype = wk_dtype_of(t), default_int = wk_device_use(wk_device_of(t))->int_dtype;
     return !wk_is_float(dtype) && wk_dtype_size(dtype) < wk_dtype_size(default_int) ? default_int : dtype;
@@ -123,7 +121,7 @@ wk_dtype wk_total_dtype(wk_tensor *t) {
 
 static wk_tensor *total(const wk_descriptor *descriptor, wk_tensor *t, unsigned mask) {
     wk_dtype dtype = wk_total_dtype(t);
-    return wk_as(reduce(descriptor, t, mask, wide_of(dtype)), dtype, wk_device_of(t));
+    return wk_as(reduce(descriptor, t, mask, wk_wide_of(dtype)), dtype, wk_device_of(t));
 }
 
 static wk_tensor *sum(wk_tensor *t, unsigned mask) { return total(&summing, t, mask); }
@@ -133,7 +131,7 @@ static wk_tensor *wide_mean(wk_tensor *t, unsigned mask, int64_t count) {
     if (!wk_present(t)) return NULL;
     wk_dtype dtype =
         wk_kind_of(t) == WK_KIND_FLOAT ? wk_dtype_of(t) : wk_device_use(wk_device_of(t))->float_dtype;
-    return wk_div(reduce(&summing, t, mask, wide_of(dtype)), wk_int(count));
+    return wk_div(reduce(&summing, t, mask, wk_wide_of(dtype)), wk_int(count));
 }
 
 static wk_tensor *mean(wk_tensor *t, unsigned mask) {
@@ -148,7 +146,8 @@ static wk_tensor *extreme(const wk_descriptor *descriptor, wk_tensor *t, unsigne
     if (reduced_count(t, mask) == 0)
         return wk_fail(WK_ERR_SHAPE, "%s has no element to choose", wk_tensor_text(t).text);
     wk_tensor *result =
-        wk_as(reduce(descriptor, t, mask, wide_of(wk_dtype_of(t))), wk_dtype_of(t), wk_device_of(t));
+        wk_as(reduce(descriptor, t, mask, wk_wide_of(wk_dtype_of(t))), wk_dtype_of(t), wk_device_of(t));
+    if (wk_has_one_scale(t)) result = wk_extreme_packed(t, result, dims_in(mask, wk_rank(t)));
     return wk_derive(result, &sharing, WK_TENSORS(t), WK_ATTRIBUTES(mask));
 }
 

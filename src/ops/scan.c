@@ -49,8 +49,7 @@ static wk_tensor *scan(const wk_descriptor *descriptor, wk_tensor *t, int dim) {
     wk_op op = descriptor->op;
     wk_device *device = wk_device_of(t);
     wk_dtype dtype = op == WK_OP_add || op == WK_OP_mul ? wk_total_dtype(t) : wk_dtype_of(t);
-    wk_tensor *lines =
-        wk_reshape_to(wk_as(t, wk_dtypes[dtype].computed_as, device), wk_domain_around(t, dim));
+    wk_tensor *lines = wk_reshape_to(wk_as(t, wk_wide_of(dtype), device), wk_domain_around(t, dim));
     if (!lines) return NULL;
     const wk_node *node = wk_node_of(lines);
     wk_tensor *scanned =

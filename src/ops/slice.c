@@ -1,12 +1,10 @@
 /* Reading and writing ranges of a tensor. */
-#include "ops/ops.h"
+#include "ops/quantized/quantized.h"
 
 /* The ranges of every dimension, resolved. */
 typedef struct {
     int rank;
-    struct cut {
-        int64_t start, step, length;
-    } at[WK_MAX_RANK];
+    wk_cut at[WK_MAX_RANK];
 } region;
 
 static size_t size_of(const region *cuts) {
@@ -22,7 +20,7 @@ static bool resolve_bound(const wk_tensor *t, int dim, int64_t *bound, int64_t i
     return true;
 }
 
-static bool resolve_range(const wk_tensor *t, int dim, wk_range range, struct cut *cut) {
+static bool resolve_range(const wk_tensor *t, int dim, wk_range range, wk_cut *cut) {
     if (range.step == 0) return wk_refuse(WK_ERR_ARGUMENT, "the step along dimension %d cannot be 0", dim);
     int64_t size = wk_node_of(t)->sizes[dim], reach = wk_larger(size, 1);
     int64_t step = wk_larger(-reach, wk_lesser(range.step, reach)), greatest = step > 0 ? size : size - 1;
@@ -30,8 +28,8 @@ static bool resolve_range(const wk_tensor *t, int dim, wk_range range, struct cu
         !resolve_bound(t, dim, &range.stop, step > 0 ? size : -1, greatest))
         return false;
     int64_t distance = step > 0 ? range.stop - range.start : range.start - range.stop;
-    *cut = distance > 0 ? (struct cut){range.start, step, wk_ceil_div(distance, imaxabs(step))}
-                        : (struct cut){0, 1, 0};
+    *cut =
+        distance > 0 ? (wk_cut){range.start, step, wk_ceil_div(distance, imaxabs(step))} : (wk_cut){0, 1, 0};
     return true;
 }
 
@@ -78,7 +76,7 @@ static wk_tensor *read_region(wk_tensor *t, const region *cuts) {
     wk_layout layout;
     wk_node_layout(wk_node_of(t), &layout);
     cut_layout(&layout, cuts);
-    wk_tensor *view = wk_view_of(t, &layout, wk_dtype_of(t));
+    wk_tensor *view = wk_is_packed(t) ? wk_slice_packed(t, cuts->at) : wk_view_of(t, &layout, wk_dtype_of(t));
     return t->value.record ? wk_derive(view, &slice, WK_TENSORS(t), cuts, size_of(cuts)) : view;
 }
 
@@ -92,10 +90,9 @@ static wk_tensor *write_region(wk_tensor *t, const region *cuts, wk_tensor *valu
     cut_layout(&place, cuts);
     if (!wk_is_literal(value) && wk_device_of(value) != node->device) value = wk_to(value, node->device);
     value = wk_as(value, node->dtype, node->device);
-    while (wk_rank(value) > place.rank && wk_size(value, 0) == 1) value = wk_squeeze(value, 0);
-    value = wk_expand(value, wk_dims_from(place.rank, place.sizes));
+    value = wk_expand(wk_drop_leading_ones(value, place.rank), wk_dims_from(place.rank, place.sizes));
     wk_node_spec spec = {&write, node->rank, node->sizes, node->dtype, node->device, WK_ATTRIBUTES(place)};
-    wk_tensor *written = wk_layout_count(&place) ? wk_apply(&spec, WK_TENSORS(t, value)) : t;
+    wk_tensor *written = wk_layout_count(&place) ? wk_apply(&spec, WK_TENSORS(t, value)) : wk_unpacked(t);
     return wk_derive(written, &assign, WK_TENSORS(t, value), cuts, size_of(cuts));
 }
 
@@ -121,7 +118,7 @@ wk_tensor *wk_narrow(wk_tensor *t, int dim, int64_t start, int64_t length) {
         return wk_fail(WK_ERR_INDEX,
                        "%" PRId64 " elements from %" PRId64 " on are outside dimension %d of %s", length,
                        start, dim, wk_tensor_text(t).text);
-    cuts.at[dim] = (struct cut){length ? first : 0, 1, length};
+    cuts.at[dim] = (wk_cut){length ? first : 0, 1, length};
     return wk_give(read_region(t, &cuts));
 }
 

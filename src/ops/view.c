@@ -1,5 +1,5 @@
 /* Operations that give the same memory other strides. */
-#include "ops/ops.h"
+#include "ops/quantized/quantized.h"
 
 static wk_layout layout_of(const wk_tensor *t) {
     wk_layout layout;
@@ -7,12 +7,15 @@ static wk_layout layout_of(const wk_tensor *t) {
     return layout;
 }
 
-/* `t` seen through `layout`. The rule is given `dims` as its attributes. */
-static wk_tensor *view(const wk_descriptor *descriptor, wk_tensor *t, const wk_layout *layout,
-                       const wk_dims *dims) {
-    wk_tensor *result = wk_view_of(t, layout, wk_dtype_of(t));
-    if (!result || !t->value.record) return result;
-    return wk_derive(result, descriptor, WK_TENSORS(t), dims, dims ? sizeof *dims : 0);
+static wk_tensor *view(wk_tensor *t, const wk_layout *layout) {
+    return wk_view_of(t, layout, wk_dtype_of(t));
+}
+
+/* Gives the caller `result`, a view of `t`, with its history. The rule gets `dims` as its attributes. */
+static wk_tensor *give_view(wk_tensor *result, const wk_descriptor *descriptor, wk_tensor *t,
+                            const wk_dims *dims) {
+    if (!result || !t->value.record) return wk_give(result);
+    return wk_give(wk_derive(result, descriptor, WK_TENSORS(t), dims, dims ? sizeof *dims : 0));
 }
 
 /* ---- Reshaping ---- */
@@ -39,12 +42,13 @@ wk_tensor *wk_reshape(wk_tensor *t, wk_dims shape) {
     static const wk_descriptor reshape = {.name = "reshape", .gradient = reshape_gradient};
     WK_ENTER;
     if (!wk_present(t) || !wk_dims_are_valid(shape) || !infer_size(t, &shape)) return NULL;
+    if (wk_is_packed(t)) return give_view(wk_reshape_packed(t, shape), &reshape, t, NULL);
     wk_layout layout = layout_of(t);
     if (!wk_layout_reshape(&layout, shape.count, shape.at)) {
         t = wk_contiguous(t);
         wk_layout_dense(&layout, shape.count, shape.at);
     }
-    return wk_give(view(&reshape, t, &layout, NULL));
+    return give_view(view(t, &layout), &reshape, t, NULL);
 }
 
 /* Reshapes, with `count` dimensions from `first` on replaced by those of `sizes`. */
@@ -90,12 +94,12 @@ wk_tensor *wk_permute(wk_tensor *t, wk_dims dims) {
     wk_layout old = layout_of(t), layout = old;
     wk_dims inverse = {.count = dims.count};
     for (int dim = 0; dim < dims.count; dim++) {
-        int64_t from = (dims.at[dim] + dims.count) % dims.count;
+        int64_t from = dims.at[dim] = (dims.at[dim] + dims.count) % dims.count;
         layout.sizes[dim] = old.sizes[from];
         layout.strides[dim] = old.strides[from];
         inverse.at[from] = dim;
     }
-    return wk_give(view(&permute, t, &layout, &inverse));
+    return give_view(wk_is_packed(t) ? wk_permute_packed(t, dims) : view(t, &layout), &permute, t, &inverse);
 }
 
 wk_tensor *wk_swap_dims(wk_tensor *t, int dim1, int dim2) {
@@ -139,8 +143,9 @@ wk_tensor *wk_expand(wk_tensor *t, wk_dims dims) {
     if (!fits)
         return wk_fail(WK_ERR_SHAPE, "%s does not broadcast to %s", wk_tensor_text(t).text,
                        wk_dims_text(dims).text);
+    if (wk_is_packed(t) && !wk_shape_is_valid(shape.count, shape.at)) return NULL;
     wk_layout_broadcast(&layout, shape.count, shape.at);
-    return wk_give(view(&expand, t, &layout, NULL));
+    return give_view(wk_is_packed(t) ? wk_expand_packed(t, shape) : view(t, &layout), &expand, t, NULL);
 }
 
 /* Each element of a window is added back where it came from. */
@@ -175,5 +180,8 @@ wk_tensor *wk_unfold(wk_tensor *t, int dim, int64_t size, int64_t step) {
         layout.sizes[dim] = (length - size) / step + 1;
         layout.strides[dim] *= wk_lesser(step, length);
     }
-    return wk_give(view(&unfold, t, &layout, &WK_DIMS(dim, size, step)));
+    wk_tensor *windows = wk_is_packed(t)
+                             ? wk_unfold_packed(t, dim, step, wk_dims_from(layout.rank, layout.sizes))
+                             : view(t, &layout);
+    return give_view(windows, &unfold, t, &WK_DIMS(dim, size, step));
 }
