@@ -231,5 +231,6 @@ wk_tensor *wk_einsum(const char *equation, wk_tensors operands) {
         result = next.tensor ? contract(&e, result, next) : next;
     }
     if (!result.tensor) return NULL;
-    return wk_give(wk_as(arrange(sum_unused(&e, result, &WK_NO_DIMS), result_labels), dtype, common.device));
+    wk_tensor *arranged = arrange(sum_unused(&e, result, &WK_NO_DIMS), result_labels);
+    return wk_give(common.dtype == dtype ? arranged : wk_as(arranged, dtype, common.device));
 }
