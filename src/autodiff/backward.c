@@ -250,6 +250,8 @@ static bool vjp(walk path, wk_tensor *seed, wk_tensor **grads) {
     wk_array_free(&path.stops);
     wk_map_free(&path.places);
     wk_set_grad_enabled(enabled);
+    wk_excuse_overdue(); /* the caller may yet free the history, and then each activation goes at its last use
+                          */
     return done && wk_give_all(grads, path.wrt.count);
 }
 

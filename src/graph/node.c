@@ -106,7 +106,7 @@ wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input
     node->descriptor = is_done ? &data : spec->descriptor;
     atomic_init(&node->references, 1);
     atomic_init(&node->state, node->descriptor == &data ? WK_DONE : WK_PENDING);
-    node->literal = node->computed_before = node->recomputed = false;
+    node->literal = node->computed_before = node->worth_storing = node->recomputed = false;
     node->dtype = spec->dtype;
     node->rank = spec->rank;
     node->input_count = input_count;

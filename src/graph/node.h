@@ -39,6 +39,7 @@ struct wk_node {
     _Atomic uint8_t state;
     bool literal;         /* a rank-0 constant that takes its neighbour's dtype and device */
     bool computed_before; /* but inside a kernel, without being stored */
+    bool worth_storing;   /* whenever it is computed: it is small, and a gradient rule will read it */
     bool recomputed;      /* behind a checkpoint: runs as late as it can */
     wk_dtype dtype;
     int rank, input_count;

@@ -28,7 +28,7 @@ static claim_result claim(wk_plan *plan, wk_node *base) {
     plan->nodes.at[plan->nodes.count++] = base;
     atomic_store_explicit(&base->state, WK_RUNNING, memory_order_relaxed);
     base->plan = plan;
-    base->mark = (wk_mark){.step = NO_STEP};
+    base->mark = (wk_mark){.step = NO_STEP, .stored = base->worth_storing};
     return CLAIMED;
 }
 

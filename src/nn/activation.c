@@ -3,12 +3,15 @@
 
 #include "nn/nn.h"
 
-/* `formula` of `t`, computed wide and rounded once, with `descriptor`'s gradient. */
+/* `formula` of `t`, computed wide and rounded once. The rule of `descriptor` reads the input, which is saved
+ * in its own dtype: a wide copy would take memory. */
 static wk_tensor *activate(wk_tensor *t, wk_tensor *(*formula)(wk_tensor *),
                            const wk_descriptor *descriptor) {
-    wk_tensor *wide = wk_as_wide_float(t);
-    return wk_narrow_like(wk_derive(formula(wk_detach(wide)), descriptor, WK_TENSORS(wide), NULL, 0), t);
+    wk_tensor *result = wk_narrow_like(formula(wk_as_wide_float(wk_detach(t))), t);
+    return wk_derive(result, descriptor, WK_TENSORS(t), NULL, 0);
 }
+
+static wk_tensor *wide_input(const wk_backward *backward) { return wk_as_wide(backward->inputs[0]); }
 
 static wk_tensor *relu_gradient(const wk_backward *backward) {
     return wk_where(wk_less_equal(backward->y, wk_zero()), wk_zero(), backward->g);
@@ -44,13 +47,15 @@ wk_tensor *wk_sigmoid(wk_tensor *t) {
     static const wk_descriptor descriptor = {
         .name = "sigmoid", .gradient = sigmoid_gradient, .reads = {WK_READS_Y}};
     WK_ENTER;
-    return wk_give(activate(t, sigmoid, &descriptor));
+    wk_tensor *wide = wk_as_wide_float(t); /* the slope needs the result before it is rounded */
+    return wk_give(
+        wk_narrow_like(wk_derive(sigmoid(wk_detach(wide)), &descriptor, WK_TENSORS(wide), NULL, 0), t));
 }
 
 static wk_tensor *silu(wk_tensor *x) { return gated(x, x); }
 
 static wk_tensor *silu_gradient(const wk_backward *backward) {
-    wk_tensor *x = backward->inputs[0], *gate = wk_sigmoid(x);
+    wk_tensor *x = wide_input(backward), *gate = wk_sigmoid(x);
     return wk_mul(backward->g, wk_add(gate, wk_mul(x, sigmoid_slope(gate))));
 }
 
@@ -68,7 +73,7 @@ static wk_tensor *normal_below(wk_tensor *x) {
 static wk_tensor *gelu(wk_tensor *x) { return wk_mul(x, normal_below(x)); }
 
 static wk_tensor *gelu_gradient(const wk_backward *backward) {
-    wk_tensor *x = backward->inputs[0];
+    wk_tensor *x = wide_input(backward);
     wk_tensor *density =
         wk_mul(wk_exp(wk_mul(wk_square(x), wk_num(-0.5))), wk_num(M_2_SQRTPI * M_SQRT1_2 / 2));
     return wk_mul(backward->g, wk_add(normal_below(x), wk_mul(x, density)));
@@ -90,7 +95,7 @@ static wk_tensor *gelu_tanh_factor(wk_tensor *x, double cubes) {
 static wk_tensor *gelu_tanh(wk_tensor *x) { return gated(x, wk_mul(x, gelu_tanh_factor(x, 1))); }
 
 static wk_tensor *gelu_tanh_gradient(const wk_backward *backward) {
-    wk_tensor *x = backward->inputs[0], *gate = wk_sigmoid(wk_mul(x, gelu_tanh_factor(x, 1)));
+    wk_tensor *x = wide_input(backward), *gate = wk_sigmoid(wk_mul(x, gelu_tanh_factor(x, 1)));
     return wk_mul(backward->g, wk_add(gate, wk_mul(wk_mul(x, sigmoid_slope(gate)), gelu_tanh_factor(x, 3))));
 }
 
@@ -106,7 +111,7 @@ static wk_tensor *softplus(wk_tensor *x) {
 }
 
 static wk_tensor *softplus_gradient(const wk_backward *backward) {
-    return wk_mul(backward->g, wk_sigmoid(backward->inputs[0]));
+    return wk_mul(backward->g, wk_sigmoid(wide_input(backward)));
 }
 
 wk_tensor *wk_softplus(wk_tensor *t) {

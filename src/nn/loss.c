@@ -1,5 +1,8 @@
 /* Losses, one for each example. */
+#include <math.h>
+
 #include "nn/nn.h"
+#include "tensor/joint.h"
 
 /* Picking the label's score by comparison, not by gathering, lets the loss and its gradient each be one
  * pass over the logits. An ignored label matches no class. */
@@ -7,15 +10,42 @@ static wk_tensor *is_label(wk_tensor *logits, wk_tensor *labels) {
     return wk_equal(wk_iota_along(logits, -1), labels);
 }
 
-static wk_tensor *cross_entropy_gradient(const wk_backward *backward) {
-    wk_tensor *logits = backward->inputs[0], *labels = backward->inputs[1];
-    wk_tensor *g = wk_where(wk_less(labels, wk_zero()), wk_zero(), backward->g);
-    return wk_mul(wk_sub(wk_wide_softmax(wk_as_wide_float(logits), -1, true), is_label(logits, labels)), g);
+enum { LOGITS, LABELS, PEAK, TOTAL };
+
+/* The saved peak and total of each row spare two passes over it, but have no history. A row that is all -inf
+ * gives zeros, so that it does no harm if its label is ignored. */
+static wk_tensor *probabilities(wk_tensor *const *saved) {
+    wk_tensor *x = wk_as_wide_float(saved[LOGITS]);
+    if (wk_grad_is_enabled()) return wk_wide_softmax(x, -1, true);
+    wk_tensor *empty = wk_equal(saved[PEAK], wk_num(-INFINITY));
+    return wk_mul(wk_exp(wk_sub(x, wk_where(empty, wk_zero(), saved[PEAK]))),
+                  wk_where(empty, wk_zero(), wk_recip(saved[TOTAL])));
+}
+
+static bool cross_entropy_gradients(const wk_joint_backward *backward, wk_tensor **grads) {
+    wk_tensor *const *saved = backward->inputs.at;
+    wk_tensor *g = wk_where(wk_less(saved[LABELS], wk_zero()), wk_zero(), backward->seeds.at[0]);
+    grads[LOGITS] = wk_mul(wk_sub(probabilities(saved), is_label(saved[LOGITS], saved[LABELS])), g);
+    return grads[LOGITS] != NULL;
+}
+
+/* `labels` is a column, with -1 for those that are ignored. */
+static wk_tensor *cross_entropy(wk_tensor *logits, wk_tensor *labels) {
+    static const wk_descriptor descriptor = {.name = "cross_entropy", .gradients = cross_entropy_gradients};
+    wk_tensor *x = wk_as_wide_float(wk_detach(logits));
+    wk_tensor *peak = wk_numel(x) > 0 ? wk_max_dim(x, -1) : wk_zero();
+    wk_tensor *picked = wk_sum_dim(wk_where(is_label(x, labels), x, wk_zero()), -1);
+    wk_tensor *total = wk_sum_dim(wk_exp(wk_sub(x, peak)), -1);
+    wk_tensor *loss =
+        wk_where(wk_less(labels, wk_zero()), wk_zero(), wk_sub(wk_log(total), wk_sub(picked, peak)));
+    if (!wk_derive_jointly(&loss, 1, &descriptor, WK_TENSORS(logits, labels, peak, total), NULL, 0))
+        return NULL;
+    wk_store_for_gradient(peak, loss);
+    wk_store_for_gradient(total, loss);
+    return loss;
 }
 
 wk_tensor *wk_cross_entropy(wk_tensor *logits, wk_tensor *labels) {
-    static const wk_descriptor cross_entropy = {
-        .name = "cross_entropy", .gradient = cross_entropy_gradient, .reads = {WK_READS_A | WK_READS_B}};
     WK_ENTER;
     wk_device *device = wk_common_device(WK_TENSORS(logits, labels));
     if (!device || !wk_are_indices(labels)) return NULL;
@@ -32,10 +62,7 @@ wk_tensor *wk_cross_entropy(wk_tensor *logits, wk_tensor *labels) {
     } else {
         column = wk_checked_indices(column, wk_size(logits, -1), device);
     }
-    wk_tensor *scores = wk_log_softmax(wk_as_wide_float(wk_detach(logits)), -1);
-    wk_tensor *loss =
-        wk_sub(wk_zero(), wk_sum_dim(wk_where(is_label(logits, column), scores, wk_zero()), -1));
-    return wk_give(wk_squeeze(wk_derive(loss, &cross_entropy, WK_TENSORS(logits, column), NULL, 0), -1));
+    return wk_give(wk_squeeze(cross_entropy(logits, column), -1));
 }
 
 wk_tensor *wk_squared_error(wk_tensor *a, wk_tensor *b) {

@@ -106,7 +106,7 @@ wk_tensor *wk_apply(const wk_node_spec *spec, wk_tensors inputs) {
     if (!result || wk_is_generated(node) || !(is_eager() || wk_node_is_overdue(node)) || defers ||
         !wk_is_real(node->device))
         return result;
-    if (wk_compute(WK_TENSORS(result))) return result;
+    if ((!is_eager() && wk_postpone_overdue()) || wk_compute(WK_TENSORS(result))) return result;
     wk_free(result);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "base/thread.h"
+#include "tensor/apply.h"
 
 static _Thread_local wk_frame *innermost;
 static _Thread_local wk_exit_hook at_exit;
@@ -189,8 +190,26 @@ void wk_leave(wk_frame *frame) {
     wk_operation = frame->outer_operation;
 }
 
+static bool postpone_to(wk_frame *frame) {
+    if (!frame || frame->id) return false;
+    frame->overdue = true;
+    return true;
+}
+
+bool wk_postpone_overdue(void) { return postpone_to(innermost); }
+
+void wk_excuse_overdue(void) { innermost->overdue = false; }
+
+static bool catch_up(wk_frame *frame, wk_tensor **results, int count) {
+    if (!frame->overdue || postpone_to(frame->outer)) return true;
+    for (int i = 0; i < count; i++)
+        if (!results[i] || results[i] == &none) return true;
+    return wk_compute((wk_tensors){count, results});
+}
+
 wk_tensor *wk_give(wk_tensor *t) {
     wk_frame *frame = innermost;
+    if (!catch_up(frame, &t, 1)) return NULL;
     if (!t || t->scope != frame) return copy_into(frame->outer, t);
     disown(t);
     adopt(frame->outer, t);
@@ -198,6 +217,10 @@ wk_tensor *wk_give(wk_tensor *t) {
 }
 
 bool wk_give_all(wk_tensor **results, int count) {
+    if (!catch_up(innermost, results, count)) {
+        wk_fail_all(results, count);
+        return false;
+    }
     if (!keep_all(results, count)) return false;
     adopt_all(innermost->outer, results, count);
     return true;

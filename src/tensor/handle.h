@@ -11,6 +11,7 @@ typedef struct wk_frame {
     struct wk_frame *outer;
     wk_scope id; /* 0 for a library function's */
     const char *outer_operation;
+    bool overdue; /* work that the function made should be computed, once its results are known */
 } wk_frame;
 
 struct wk_tensor {
@@ -39,6 +40,13 @@ void wk_leave(wk_frame *frame);
 #define WK_ENTER                                                                                             \
     wk_frame wk_frame_ __attribute__((cleanup(wk_leave)));                                                   \
     wk_enter(&wk_frame_, __func__)
+
+/* Inside a library function, leaves overdue work to its wk_give and returns true. Computing part of an
+ * operation would store values that its kernel keeps in registers. */
+bool wk_postpone_overdue(void);
+
+/* Leaves what has been postponed so far to the next operation that uses it. */
+void wk_excuse_overdue(void);
 
 /* A handle to the same value that outlives the innermost scope. Passes NULL on. */
 wk_tensor *wk_give(wk_tensor *t);
