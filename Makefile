@@ -6,6 +6,7 @@ WERROR ?= OFF
 SANITIZERS ?= address,undefined
 MODEL ?= openai-community/gpt2
 PROMPT ?= The lamp on the lighthouse keeper's desk
+TEXT ?= build/devil.txt
 export PROMPT
 # Without cached bytecode, every import of the peers compiles them again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,8 +19,12 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 # $(call configure,FOLDER,OPTIONS). A folder that exists keeps its generator.
 configure = CMAKE_GENERATOR=Ninja cmake -S . -B $(1) -DWICK_WERROR=$(WERROR) $(2) >/dev/null
 
+<<<<<<< ours
 .PHONY: all demo gpt2 heat test test-gpu sanitize parity lint format bench install clean help configure packages
 .PHONY: test-packages
+=======
+.PHONY: all demo gpt2 finetune perplexity heat test test-gpu sanitize parity lint format bench install clean help configure packages
+>>>>>>> theirs
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
@@ -33,6 +38,18 @@ demo: configure ## Train a classifier on handwritten digits
 gpt2: configure ## Generate text with GPT-2 (MODEL=org/name, PROMPT=text, ARGS=flags)
 	@$(BUILD) --target gpt2
 	@model=$$(scripts/model $(MODEL)) && build/examples/gpt2 "$$model" $(ARGS) -- "$$PROMPT"
+
+finetune: configure $(TEXT) ## Fine-tune GPT-2 on a text into build/finetuned, and sample it (TEXT=file, ARGS=flags)
+	@$(BUILD) --target gpt2 gpt2_finetune
+	@model=$$(scripts/model $(MODEL)) && build/examples/gpt2_finetune "$$model" "$(TEXT)" build/finetuned $(ARGS)
+	@build/examples/gpt2 build/finetuned -- "$$PROMPT"
+
+perplexity: configure $(TEXT) ## Measure GPT-2's perplexity on a text (TEXT=file, ARGS=flags)
+	@$(BUILD) --target gpt2_perplexity
+	@model=$$(scripts/model $(MODEL)) && build/examples/gpt2_perplexity "$$model" "$(TEXT)" $(ARGS)
+
+build/devil.txt: | configure
+	@examples/gpt2/fetch-text $@
 
 heat: configure ## Fit a heat equation by gradient, and draw it in build/heat.png
 	@$(BUILD) --target heat
@@ -51,7 +68,7 @@ sanitize: packages test-packages ## Run the tests under ASan and UBSan, in build
 	@cd build-sanitize && $(CTEST) $(ARGS)
 
 parity: configure ## Compare with PyTorch, NumPy and transformers (ARGS=flags of pytest)
-	@$(BUILD) --target wick gpt2 print_tokens
+	@$(BUILD) --target wick gpt2 gpt2_finetune gpt2_perplexity print_tokens tiny_gpt2
 	@peers=$$(scripts/venv peers) && \
 	    WICK_LIBRARY=build/libwick.so "$$peers/python" -m pytest tests/parity tests/examples $(ARGS)
 
@@ -74,7 +91,7 @@ clean: ## Remove the build folders
 	rm -rf build build-sanitize
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 configure: packages
 	@$(call configure,build)

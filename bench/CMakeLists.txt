@@ -3,8 +3,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Answers run.py for the workloads that it is linked with. A peer written in C can be built on it too.
 add_library(bench_server STATIC worker.c)
 target_include_directories(bench_server PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-pkg_check_modules(BENCH_NEEDS REQUIRED IMPORTED_TARGET jansson)
-target_link_libraries(bench_server PUBLIC example_support PRIVATE PkgConfig::BENCH_NEEDS)
+target_link_libraries(bench_server PUBLIC example_support)
 
 file(GLOB area_sources CONFIGURE_DEPENDS areas/*.c)
 add_executable(bench_worker ${area_sources})

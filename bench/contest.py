@@ -75,7 +75,7 @@ def difference(workload: Workload, dtype: str, ours: torch.Tensor, theirs: torch
         wide = torch.promote_types(ours.dtype, torch.float32)
         ours, theirs = ours.to(wide), theirs.to(wide)
         # A sum that nearly cancels is only as exact as a typical element.
-        tolerance = max(TOLERANCES[dtype], workload.tolerance)
+        tolerance = max(TOLERANCES[workload.result_dtype or dtype], workload.tolerance)
         equal = torch.isclose(ours, theirs, tolerance, tolerance * theirs.abs().mean().item())
     else:
         equal = ours == theirs

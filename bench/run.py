@@ -71,7 +71,7 @@ class Bench:
         self.report = Report(self.peers)
 
     def folder_of(self, model: Model) -> str:
-        if not self.options.random_weights:
+        if model.published and not self.options.random_weights:
             return programs.downloaded(model)
         folder = self.scratch / model.name.replace("/", "-")
         if not folder.exists():

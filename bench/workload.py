@@ -32,6 +32,7 @@ class Model:
 
     name: str  # for scripts/model
     write_random: Callable[[Path], None]  # fills a new folder with a model of the same shapes
+    published: bool = True  # otherwise it is always random
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,7 @@ class Workload:
     rate: tuple[float, str] | None = None  # an amount in one unit of work, and the name of that a second
     summary: Function | None = None  # for results that cannot be equal: what to compare instead
     tolerance: float = 0  # where it must be wider than the dtype's
+    result_dtype: str | None = None  # whose tolerance applies, where the result is wider than the work
     dtype: str | None = None  # where it is not to follow --dtype
     model: Model | None = None
     device: str = ""  # where it is for one kind only

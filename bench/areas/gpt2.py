@@ -1,27 +1,39 @@
 """GPT-2, the 124M model."""
 
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 import torch
+from torch.nn import functional
 
-from workload import Array, Context, Model, Prepared, Workload, for_gpu, times_as_fast
+from torch_gpt2 import HEADS, LAYERS, WIDTH, Gpt2, write_random
+from workload import (
+    Array,
+    Compiled,
+    Context,
+    Inputs,
+    Model,
+    Native,
+    Prepared,
+    Workload,
+    for_gpu,
+    no_more_memory_than,
+    times_as_fast,
+)
 
-VOCABULARY = 50257
+VOCABULARY, PADDED_VOCABULARY = 50257, 50304
+GPT2 = Model("openai-community/gpt2", partial(write_random, vocabulary=VOCABULARY))
+PADDED_GPT2 = Model("padded-gpt2", partial(write_random, vocabulary=PADDED_VOCABULARY), published=False)
+FLOATS = 0  # gpt2_quantization
+DIRECT, REPLAYED = 0, 1
 
 
-def write_random_gpt2(folder: Path) -> None:
-    from transformers import GPT2Config, GPT2LMHeadModel, logging, set_seed  # here: it takes seconds
-
-    logging.disable_progress_bar()
-    set_seed(0)
-    GPT2LMHeadModel(GPT2Config()).save_pretrained(folder)
+def random_tokens(*shape: int) -> Inputs:
+    return lambda: [torch.randint(VOCABULARY, shape, dtype=torch.int32)]
 
 
-GPT2 = Model("openai-community/gpt2", write_random_gpt2)
-
-
-def gpt2_decode(context: Context, tokens: Array) -> Callable[[], Array]:
+def transformers_decode(context: Context, tokens: Array) -> Callable[[], Array]:
     """The loop of gpt2.c, which is leaner than transformers' own generate()."""
     from transformers import DynamicCache, GPT2LMHeadModel  # here, because it takes seconds
 
@@ -41,15 +53,103 @@ def gpt2_decode(context: Context, tokens: Array) -> Callable[[], Array]:
     return decode
 
 
-DECODE = Workload(
-    "gpt2 decode, each token",
-    "gpt2_decode",
-    lambda: [torch.randint(VOCABULARY, (32,), dtype=torch.int32)],
-    Prepared(gpt2_decode),
-    units=32,
-    rate=(1, "tokens/s"),
-    model=GPT2,
-    targets=[times_as_fast(1, "torch")],
+def static_decode(context: Context, tokens: Array, *_: int) -> Callable[[], Array]:
+    """With a static cache, and nothing left outside the compiled step but the wait for its token."""
+    model = Gpt2(context.model_folder, context.dtype, context.device)
+    zeros = partial(torch.zeros, device=context.device)
+    shape = (1, HEADS, len(tokens), WIDTH // HEADS)
+    caches = [[zeros(shape, dtype=context.dtype) for _ in "kv"] for _ in range(LAYERS)]
+    position = zeros(1, dtype=torch.int64)
+    for each in [position, *model.weights.values(), *(half for cache in caches for half in cache)]:
+        torch._dynamo.mark_static_address(each)  # or a CUDA graph would copy it at every step
+
+    @context.compile
+    def step(token: Array) -> tuple[Array, Array]:
+        logits = model.logits(token, position, caches)[0, 0]
+        position.add_(1)
+        return logits, logits.argmax()
+
+    steps = [token.clone() for token in tokens.view(-1, 1, 1)]
+
+    def decode() -> Array:
+        position.zero_()
+        for token in steps:
+            logits, best = step(token)
+            best.item()
+        return logits
+
+    return decode
+
+
+def training_step(context: Context, tokens: Array) -> Callable[[], Array]:
+    """The weights are f32, and a narrower dtype is autocast's."""
+    model = Gpt2(context.model_folder, torch.float32, context.device)
+    optimizer = torch.optim.AdamW(
+        [each.requires_grad_() for each in model.weights.values()], lr=1e-5, fused=True
+    )
+    inputs, labels = tokens[:, :-1].contiguous(), tokens[:, 1:].long().flatten()
+    positions = torch.arange(inputs.shape[1], device=context.device)
+    autocast = partial(
+        torch.autocast, tokens.device.type, context.dtype, enabled=context.dtype != torch.float32
+    )
+
+    @context.compile
+    def loss_of(x: Array) -> Array:
+        return functional.cross_entropy(model.logits(x, positions).flatten(0, 1), labels)
+
+    def step() -> Array:
+        with torch.enable_grad(), autocast():
+            loss = loss_of(inputs)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.detach()
+
+    return step
+
+
+def decoding(name: str, tokens: int, side: Callable[..., Callable[[], Array]]) -> Workload:
+    return Workload(
+        name,
+        "gpt2_decode",
+        random_tokens(tokens),
+        Prepared(side),
+        units=tokens,
+        rate=(1, "tokens/s"),
+        model=GPT2,
+    )
+
+
+def training(batch: int, length: int, model: Model) -> Workload:
+    return Workload(
+        f"gpt2 training {batch}x{length}",
+        "gpt2_step",
+        random_tokens(batch, length + 1),
+        Prepared(training_step),
+        rate=(batch * length, "tokens/s"),
+        model=model,
+    )
+
+
+DECODE = decoding("gpt2 decode, each token", 32, transformers_decode)
+MODES = ("reduce-overhead", "max-autotune")
+REPLAY = replace(
+    decoding("gpt2 graph, each token", 128, static_decode),
+    settings=[FLOATS, REPLAYED],
+    rivals={"direct": Native("gpt2_decode", [FLOATS, DIRECT]), **{mode: Compiled(mode) for mode in MODES}},
 )
 
-WORKLOADS = [DECODE, for_gpu("bf16", 3, "torch", DECODE)]
+WORKLOADS = [
+    replace(DECODE, targets=[times_as_fast(1, "torch")]),
+    replace(training(4, 64, GPT2), targets=[times_as_fast(1.3, "torch"), no_more_memory_than("torch")]),
+    for_gpu("bf16", 3, "torch", DECODE),
+    for_gpu("bf16", 1, ("compile", *MODES), REPLAY),
+    # The loss is f32, and hardly feels the rounding of the products.
+    for_gpu(
+        "bf16",
+        1,
+        "torch",
+        replace(training(8, 1024, PADDED_GPT2), result_dtype="f32", tolerance=1e-3),
+        no_more_memory_than("torch", "cuda"),
+    ),
+]

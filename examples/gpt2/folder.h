@@ -1,17 +1,15 @@
-/* The files of a model's folder. What cannot be read is a failure that names the file. */
+/* Whole files. What cannot be read or written is a failure that names the file. */
 #pragma once
 
-#include <jansson.h>
-#include <limits.h>
-#include <stdio.h>
+#include "support/paths.h"
 
 typedef struct {
-    char text[PATH_MAX];
-} file_path;
+    char *bytes; /* the caller frees them */
+    size_t size;
+} file_contents;
 
-file_path path_in(const char *folder, const char *name);
+/* It may be a pipe. Fails past 1 GiB. */
+file_contents read_file(const char *path);
 
-FILE *open_file(const char *path);
-
-/* The caller frees the result with json_decref. */
-json_t *read_json_object(const char *path);
+/* Makes the folder `to` if need be, and copies all of a model but its weights there. */
+void copy_all_but_weights(const char *from, const char *to);

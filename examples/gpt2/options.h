@@ -1,18 +1,15 @@
-/* The generator's command line. */
+/* What the three programs share: some flags, and the reading of a text. */
 #pragma once
 
-#include <wick.h>
+#include "model.h"
+#include "support/flags.h"
+#include "tokenizer.h"
 
-enum { DEFAULT_TOKENS = 64 };
+flag dtype_flag(gpt2_format *format);
+flag quantize_flag(gpt2_format *format);
 
-typedef struct {
-    const char *folder, *prompt;
-    int64_t tokens; /* 0 if left out */
-    int64_t top_k;  /* 1 is greedy */
-    double temperature;
-    uint64_t seed;
-    wk_dtype dtype;
-} options;
+/* The folder's tokenizer. Fails if it has tokens that the model lacks. */
+tokenizer tokenizer_for(const char *folder, gpt2_config config);
 
-/* Exits after --help, and fails on a mistake. */
-options parse_options(int argc, char **argv);
+/* Fails if the file cannot be read, or is not UTF-8. */
+token_list tokenize_file(const char *path, const char *folder, gpt2_config config);

@@ -22,8 +22,10 @@ endfunction()
 add_script(examples.digits digits.sh $<TARGET_FILE:digits> ${PROJECT_SOURCE_DIR}/examples/digits/digits.csv)
 add_script(examples.heat heat.sh $<TARGET_FILE:heat>)
 add_script(examples.gpt2 gpt2.sh $<TARGET_FILE:gpt2> ${tiny_model})
+add_script(examples.gpt2_finetune gpt2_finetune.sh $<TARGET_FILE_DIR:gpt2> ${tiny_model})
 add_test(NAME examples.gpt2_parts COMMAND gpt2_tests ${tiny_model})
-set_tests_properties(examples.gpt2 examples.gpt2_parts PROPERTIES FIXTURES_REQUIRED tiny_model)
+set_tests_properties(examples.gpt2 examples.gpt2_finetune examples.gpt2_parts
+                     PROPERTIES FIXTURES_REQUIRED tiny_model)
 
 # A sanitized library is not one to install: it has the sanitizer's symbols, and needs its runtime.
 if(NOT WICK_SANITIZE)

@@ -45,7 +45,7 @@ static void the_cache_changes_no_score_and_is_never_copied(void **state) {
     static const int32_t text[] = {5, 200, 17, 17, 263, 0, 99, 42};
     static const int pieces[] = {3, 1, 1, 2, 1};
     wk_device *device = wk_device_default();
-    gpt2 model = gpt2_load(folder, gpt2_read_config(folder), WK_F32, device);
+    gpt2 model = gpt2_load(folder, gpt2_read_config(folder), (gpt2_format){.dtype = WK_F32}, device);
     wk_scope scope = wk_scope_begin();
     wk_tensor *tokens = wk_from_data(text, WK_DIMS(1, COUNT(text)), WK_I32, device);
     wk_tensor *uncached = gpt2_logits(&model, gpt2_features(&model, tokens, NULL));

@@ -1,4 +1,6 @@
-/* Reads a GPT-2's configuration and weights from a Hugging Face folder. */
+/* A GPT-2's configuration and weights, in a Hugging Face folder. */
+#include <string.h>
+
 #include "folder.h"
 #include "model.h"
 #include "support/support.h"
@@ -48,10 +50,29 @@ typedef struct {
     file_path path;
     wk_dict *stored, *weights;
     const char *prefix; /* of the stored names */
-    wk_dtype dtype;
+    gpt2_format format;
 } loader;
 
-/* Moves one tensor from the file's dict to the model's, so that it is never held in two dtypes for long. */
+/* The file has the blocks' matrices as [in, out]. */
+static bool is_stored_transposed(const char *name, wk_tensor *weight) {
+    return strncmp(name, "h.", 2) == 0 && wk_rank(weight) == 2;
+}
+
+/* Only what is multiplied is quantized. */
+static wk_tensor *in_format(const char *name, wk_tensor *weight, gpt2_format format) {
+    weight = wk_cast(weight, format.dtype);
+    if (format.quantization == GPT2_FLOATS || wk_rank(weight) != 2 || strcmp(name, "wpe.weight") == 0)
+        return weight;
+#if 0
+    wk_quant_scheme scheme;
+    bool coarse = format.quantization == GPT2_Q4 && strcmp(name, "wte.weight") != 0;
+    CHECK(wk_quant_scheme_parse(coarse ? "q4" : "q8", &scheme) == WK_OK);
+    return wk_quantize(weight, scheme, wk_none());
+#endif
+    return NULL;
+}
+
+/* Moves one tensor from the file's dict to the model's, so that it is never held in two forms for long. */
 static void take(loader *from, const char *part, const char *kind, wk_dims shape) {
     char name[NAME_SIZE], stored_name[2 * NAME_SIZE];
     snprintf(name, sizeof name, "%s.%s", part, kind);
@@ -60,7 +81,10 @@ static void take(loader *from, const char *part, const char *kind, wk_dims shape
     wk_scope scope = wk_scope_begin();
     wk_tensor *stored = wk_expect(wk_dict_get(from->stored, stored_name), WK_KIND_FLOAT, shape);
     if (!stored) fail("%s does not match config.json at %s: %s", from->path.text, stored_name, wk_error());
-    CHECK(wk_eval(WK_TENSORS(wk_dict_put(from->weights, name, wk_cast(stored, from->dtype)))) == WK_OK);
+    wk_tensor *weight = is_stored_transposed(name, stored) ? wk_contiguous(wk_transpose(stored)) : stored;
+    CHECK(wk_eval(WK_TENSORS(weight)) == WK_OK); /* alone, a transpose goes by tiles */
+    weight = wk_dict_put(from->weights, name, in_format(name, weight, from->format));
+    CHECK(weight && (0 || wk_eval(WK_TENSORS(weight)) == WK_OK));
     CHECK(wk_dict_remove(from->stored, stored_name) == WK_OK);
     wk_scope_end(scope);
 }
@@ -89,8 +113,8 @@ static void take_block(loader *from, int layer, int64_t width) {
     }
 }
 
-gpt2 gpt2_load(const char *folder, gpt2_config config, wk_dtype dtype, wk_device *device) {
-    loader from = {.path = path_in(folder, "model.safetensors"), .dtype = dtype};
+gpt2 gpt2_load(const char *folder, gpt2_config config, gpt2_format format, wk_device *device) {
+    loader from = {.path = path_in(folder, "model.safetensors"), .format = format};
     CHECK(from.stored = wk_load(from.path.text, device));
     CHECK(from.weights = wk_dict_new());
     from.prefix = wk_dict_has(from.stored, "transformer.wte.weight") ? "transformer." : "";
@@ -102,7 +126,26 @@ gpt2 gpt2_load(const char *folder, gpt2_config config, wk_dtype dtype, wk_device
 
     wk_dict_free(from.stored); /* all that is left in it is causal masks, which wk_attention does without */
     wk_device_trim(device);
-    return (gpt2){config, from.weights};
+    return (gpt2){config, from.weights, format.dtype};
 }
 
 void gpt2_free(gpt2 *model) { wk_dict_free(model->weights); }
+
+void gpt2_save(const char *folder, const gpt2 *model) {
+    wk_scope scope = wk_scope_begin();
+    wk_dict *stored = wk_dict_new();
+    for (int i = 0; i < wk_dict_count(model->weights); i++) {
+        const char *name = wk_dict_name(model->weights, i);
+        wk_tensor *weight = wk_detach(wk_dict_at(model->weights, i));
+        CHECK(wk_dict_put(stored, name, is_stored_transposed(name, weight) ? wk_transpose(weight) : weight));
+    }
+    CHECK(wk_save(path_in(folder, "model.safetensors").text, stored) == WK_OK);
+    wk_dict_free(stored);
+    wk_scope_end(scope);
+}
+
+size_t gpt2_bytes(const gpt2 *model) {
+    size_t bytes = 0;
+    for (int i = 0; i < wk_dict_count(model->weights); i++) bytes += wk_nbytes(wk_dict_at(model->weights, i));
+    return bytes;
+}

@@ -5,11 +5,50 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model.h"
 #include "options.h"
 #include "support/support.h"
 #include "support/text_stream.h"
-#include "tokenizer.h"
+
+enum { DEFAULT_TOKENS = 64 };
+
+typedef struct {
+    const char *folder, *prompt;
+    int64_t tokens; /* 0 if left out */
+    int64_t top_k;  /* 1 is greedy */
+    int64_t seed;
+    double temperature;
+    gpt2_format format;
+    bool graph;
+} options;
+
+static options parse_options(int argc, char **argv) {
+    options chosen = {.top_k = 40,
+                      .seed = (int64_t)(seconds_now() * 1e6) % 1000000,
+                      .temperature = 0.8,
+                      .format.dtype = WK_F32};
+    bool greedy = false;
+    const flag flags[] = {
+        {"tokens", "N", "add at most N tokens (default 64, or as many as fit)", parse_count, &chosen.tokens},
+        {"greedy", NULL, "always take the likeliest token", parse_switch, &greedy},
+        {"top-k", "K", "draw from the K likeliest tokens (default 40)", parse_count, &chosen.top_k},
+        {"temperature", "T", "above 1 is wilder, below 1 tamer (default 0.8)", parse_positive,
+         &chosen.temperature},
+        {"seed", "N", "repeat the draws of an earlier run", parse_whole, &chosen.seed},
+        dtype_flag(&chosen.format),
+        quantize_flag(&chosen.format),
+        {0},
+    };
+    char **operands = parse_command_line(
+        argc, argv,
+        &(command_line){"gpt2", "MODEL_DIR PROMPT",
+                        "Continues PROMPT with the GPT-2 in MODEL_DIR, a Hugging Face folder that holds\n"
+                        "config.json, vocab.json, merges.txt and model.safetensors.",
+                        2, "give a model's folder and one prompt, in quotes", flags});
+    chosen.folder = operands[0];
+    chosen.prompt = operands[1];
+    if (greedy) chosen.top_k = 1;
+    return chosen;
+}
 
 /* How many tokens to add. They and the prompt must fit in the model's context. */
 static int64_t tokens_to_add(int64_t asked, size_t prompt_count, int context) {
@@ -62,7 +101,7 @@ static void generate(const gpt2 *model, const tokenizer *words, token_list promp
 
     fprintf(stderr, "read %zu tokens in %.2f s, wrote %" PRId64, prompt.count, prompt_read - started, added);
     if (added > 1) fprintf(stderr, " at %.1f tokens/s", (double)(added - 1) / (finished - prompt_read));
-    if (chosen->top_k > 1) fprintf(stderr, " (--seed %" PRIu64 ")", chosen->seed);
+    if (chosen->top_k > 1) fprintf(stderr, " (--seed %" PRId64 ")", chosen->seed);
     fputc('\n', stderr);
 }
 
@@ -70,17 +109,15 @@ int main(int argc, char **argv) {
     options chosen = parse_options(argc, argv);
     wk_device *device = wk_device_default();
     CHECK(device);
-    wk_seed(chosen.seed);
+    wk_seed((uint64_t)chosen.seed);
 
     /* Whatever can be refused is, before the weights are read. */
     gpt2_config config = gpt2_read_config(chosen.folder);
-    tokenizer words = tokenizer_load(chosen.folder);
-    if (words.count > config.vocabulary)
-        fail("vocab.json has %d tokens, but the model only %d", words.count, config.vocabulary);
+    tokenizer words = tokenizer_for(chosen.folder, config);
     token_list prompt = tokenize(&words, chosen.prompt, strlen(chosen.prompt));
     chosen.tokens = tokens_to_add(chosen.tokens, prompt.count, config.context);
 
-    gpt2 model = gpt2_load(chosen.folder, config, chosen.dtype, device);
+    gpt2 model = gpt2_load(chosen.folder, config, chosen.format, device);
     generate(&model, &words, prompt, &chosen);
 
     gpt2_free(&model);
