@@ -1,5 +1,5 @@
 /** @file
- * Attention. */
+ * Attention and rotary position embeddings. docs/attention.md has their methods and speed. */
 #ifndef WICK_ATTENTION_H
 #define WICK_ATTENTION_H
 
@@ -20,9 +20,19 @@ typedef struct {
 /** softmax(q x transpose(k) * scale) x v, each [batch, heads, length, size]. `k` and `v` may have fewer
  * heads than `q`, if they divide them. `mask` broadcasts to [batch, heads, queries, keys]: a bool one is
  * true where attending is allowed, a float one is added after any softcap; or it is wk_none().
- * A query that may attend to nothing gives zeros. Both products are in the operands' dtype. */
+ * A query that may attend to nothing gives zeros.
+ *
+ * The scores are never stored, except for second derivatives and for the gradient of a mask. The result and
+ * the gradients lie in memory as [batch, length, heads, size], so joining their heads copies nothing. */
 WK_API wk_tensor *wk_attention(wk_tensor *q, wk_tensor *k, wk_tensor *v, wk_tensor *mask,
                                wk_attention_options options);
+
+/** Turns pairs of the last dimension of `t`, [batch, ..., length, size], by position * frequency radians.
+ *
+ * `positions` are ints or floats, [length] or [batch, length]. `frequencies` is [pairs]. Pair i is elements
+ * 2i and 2i + 1 if `interleaved`, and otherwise i and i + pairs. Elements from 2 * pairs on stay as they are.
+ * The angles are f32, or f64 if `t` or `frequencies` is. */
+WK_API wk_tensor *wk_rope(wk_tensor *t, wk_tensor *positions, wk_tensor *frequencies, bool interleaved);
 
 WK_END_API
 #endif

@@ -1,0 +1,58 @@
+"""Attention, beside scaled_dot_product_attention with the kernel that PyTorch chooses."""
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+from workload import Array, Workload, for_gpu, normal, times_as_fast
+
+Shape = tuple[int, int, int, int]  # batch, length, heads, size
+AS_FAST = [times_as_fast(1, "torch")]
+
+
+def causal(*operands: Array) -> Array:
+    q, k, v = (each.transpose(1, 2) for each in operands)
+    return scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def causal_gradients(q: Array, k: Array, v: Array, seed: Array) -> Array:
+    with torch.enable_grad():
+        leaves = [each.detach().requires_grad_() for each in (q, k, v)]
+        return torch.autograd.grad(causal(*leaves), leaves, seed.transpose(1, 2))[1]
+
+
+def named(what: str, shape: Shape) -> str:
+    batch, length, heads, size = shape
+    return f"attention {what} {batch}x{heads}x{length}x{size}"
+
+
+def forward(shape: Shape) -> Workload:
+    return Workload(named("causal", shape), "causal_attention", normal(*[shape] * 3), causal, targets=AS_FAST)
+
+
+def both_ways(shape: Shape) -> Workload:
+    name, inputs = named("causal and gradients", shape), normal(*[shape] * 4)
+    return Workload(name, "causal_attention_gradients", inputs, causal_gradients, targets=AS_FAST)
+
+
+def cached(shape: Shape) -> Workload:
+    """A mask shows all of the cache but its last key."""
+    batch, length, heads, size = shape
+    operands = normal((batch, heads, 1, size), *[(batch, heads, length, size)] * 2)
+    return Workload(
+        named("of one query", shape),
+        "cached_attention",
+        lambda: [*operands(), (torch.arange(length) < length - 1).view(1, 1, 1, length)],
+        scaled_dot_product_attention,
+        targets=AS_FAST,
+    )
+
+
+GPT2, GPT2_BATCH, LARGE = (1, 1024, 12, 64), (8, 1024, 12, 64), (4, 2048, 16, 128)
+ON_GPU = [forward(GPT2_BATCH), both_ways(GPT2_BATCH), forward(LARGE), both_ways(LARGE), cached(GPT2)]
+
+WORKLOADS = [
+    forward(GPT2),
+    both_ways(GPT2),
+    cached(GPT2),
+    *(for_gpu("bf16", 1, "torch", each) for each in ON_GPU),
+]
