@@ -5,6 +5,7 @@
 #include "backends/cpu/matmul.h"
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/cut.h"
 #include "base/pool.h"
 
 enum {
@@ -17,15 +18,6 @@ enum {
     GRAIN_WORK = 1 << 13,
     STACK_BYTES = 16 << 10,
 };
-
-/* A length, cut as evenly as whole units allow. */
-typedef struct {
-    int64_t length, unit, units, parts;
-} cut;
-
-typedef struct {
-    int64_t first, count;
-} span;
 
 typedef struct {
     const wk_matmul_loops *loops;
@@ -40,31 +32,13 @@ typedef struct {
     wk_layout bias_rows; /* of all products, one after another */
     int64_t bias_step;
 
-    cut rows, columns, slices;
+    wk_cut rows, columns, slices;
     int threads;
     int64_t work;
     char *partials; /* [slice, batch, row, column], if there are several slices */
     char *scratch;  /* for each worker: a piece's sums if they need room, then the method's */
     int64_t sums_bytes, worker_bytes;
 } matmul;
-
-static cut cut_of(int64_t length, int64_t unit, int64_t most) {
-    if (length <= unit) return (cut){length, unit, 1, 1};
-    return (cut){length, unit, wk_ceil_div(length, unit), wk_ceil_div(length, most)};
-}
-
-static int64_t longest_part(const cut *c) {
-    return c->parts == 1 ? c->length : wk_ceil_div(c->units, c->parts) * c->unit;
-}
-
-/* Takes the lowest digit, in base `parts`, off `index`, and gives that part. */
-static span take_part(const cut *c, int64_t *index) {
-    if (c->parts == 1) return (span){0, c->length};
-    int64_t part = *index % c->parts, units = c->units / c->parts, longer = c->units % c->parts;
-    int64_t first = (part * units + wk_lesser(part, longer)) * c->unit;
-    *index /= c->parts;
-    return (span){first, wk_lesser((units + (part < longer)) * c->unit, c->length - first)};
-}
 
 /* ---- Describing the product ---- */
 
@@ -155,7 +129,7 @@ static int64_t piece_count(const matmul *job) {
 
 static void slice_depth(matmul *job, const wk_cutting *cutting) {
     int64_t depth = job->whole.depth;
-    job->slices = cut_of(depth, SLICE_UNIT, depth);
+    job->slices = wk_cut_of(depth, SLICE_UNIT, depth);
     for (int64_t slices = 2; slices * cutting->least_depth <= depth; slices *= 2) {
         bool wanted = slices * job->batch * cutting->tiles <= WANTED_PIECES || slices * LONG_DEPTH <= depth;
         if (!wanted || result_count(job) > MOST_PARTIALS / slices) break;
@@ -165,10 +139,10 @@ static void slice_depth(matmul *job, const wk_cutting *cutting) {
 
 /* Cuts further until the threads have equal shares. Cutting the rows costs more: each part packs b. */
 static void cut_for_threads(matmul *job, int threads) {
-    cut *rows = &job->rows, *columns = &job->columns;
+    wk_cut *rows = &job->rows, *columns = &job->columns;
     while (piece_count(job) % threads != 0 && piece_count(job) < (int64_t)PIECES_PER_THREAD * threads) {
         bool rows_can = rows->parts < rows->units, columns_can = columns->parts < columns->units;
-        if (rows_can && (!columns_can || longest_part(rows) > 2 * longest_part(columns))) rows->parts++;
+        if (rows_can && (!columns_can || wk_longest_part(rows) > 2 * wk_longest_part(columns))) rows->parts++;
         else if (columns_can) columns->parts++;
         else break;
     }
@@ -181,9 +155,9 @@ static bool sums_in_place(const matmul *job) {
 
 static void size_scratch(matmul *job) {
     wk_piece largest = job->whole;
-    largest.a.count = longest_part(&job->rows);
-    largest.b.count = longest_part(&job->columns);
-    largest.depth = longest_part(&job->slices);
+    largest.a.count = wk_longest_part(&job->rows);
+    largest.b.count = wk_longest_part(&job->columns);
+    largest.depth = wk_longest_part(&job->slices);
     int64_t sums = job->slices.parts > 1 || sums_in_place(job) ? 0 : largest.a.count * largest.b.count;
     job->sums_bytes = wk_round_up(sums * job->loops->sum_size, WK_CACHE_LINE);
     job->worker_bytes =
@@ -193,8 +167,8 @@ static void size_scratch(matmul *job) {
 static void plan(matmul *job) {
     choose_method(job);
     wk_cutting cutting = job->method->cutting(job->loops, &job->whole);
-    job->rows = cut_of(job->whole.a.count, cutting.row_unit, cutting.most_rows);
-    job->columns = cut_of(job->whole.b.count, cutting.column_unit, cutting.most_columns);
+    job->rows = wk_cut_of(job->whole.a.count, cutting.row_unit, cutting.most_rows);
+    job->columns = wk_cut_of(job->whole.b.count, cutting.column_unit, cutting.most_columns);
     slice_depth(job, &cutting);
     job->work = wk_work_times(cutting.work, job->batch);
     int threads = wk_threads_for(job->work);
@@ -206,7 +180,7 @@ static void plan(matmul *job) {
 /* ---- Running ---- */
 
 /* Writes a rectangle of the result, whose rows are counted through the whole batch. */
-static void write_result(const matmul *job, wk_grid sums, span rows, span columns) {
+static void write_result(const matmul *job, wk_grid sums, wk_span rows, wk_span columns) {
     const wk_matmul_loops *loops = job->loops;
     int64_t width = job->swapped ? job->whole.a.count : job->whole.b.count;
     for (int64_t row = rows.first, end = row + rows.count, count; row < end; row += count) {
@@ -225,8 +199,8 @@ static void write_result(const matmul *job, wk_grid sums, span rows, span column
     }
 }
 
-static void deliver(const matmul *job, char *sums, int64_t sums_step, int64_t product, span rows,
-                    span columns) {
+static void deliver(const matmul *job, char *sums, int64_t sums_step, int64_t product, wk_span rows,
+                    wk_span columns) {
     if (job->swapped) {
         columns.first += product * job->whole.b.count;
         write_result(job, (wk_grid){sums, 1, sums_step}, columns, rows);
@@ -239,9 +213,9 @@ static void deliver(const matmul *job, char *sums, int64_t sums_step, int64_t pr
 static void sum_piece(const matmul *job, int64_t index, char *scratch) {
     const wk_piece *whole = &job->whole;
     int size = job->loops->size;
-    span columns = take_part(&job->columns, &index), rows = take_part(&job->rows, &index);
+    wk_span columns = wk_take_part(&job->columns, &index), rows = wk_take_part(&job->rows, &index);
     int64_t slice = job->partials ? index % job->slices.parts : 0;
-    span depth = take_part(&job->slices, &index);
+    wk_span depth = wk_take_part(&job->slices, &index);
     int64_t product = index;
 
     wk_piece piece = {wk_lines_part(&whole->a, size, rows.first, rows.count, depth.first),
@@ -278,8 +252,8 @@ static void join_slices(void *context, int64_t begin, int64_t end, int worker WK
     int64_t rows = job->whole.a.count, width = job->whole.b.count;
     for (int64_t at = begin, count; at < end; at += count) {
         count = wk_lesser(end - at, width - at % width);
-        deliver(job, job->partials + at * size, width, at / width / rows, (span){at / width % rows, 1},
-                (span){at % width, count});
+        deliver(job, job->partials + at * size, width, at / width / rows, (wk_span){at / width % rows, 1},
+                (wk_span){at % width, count});
     }
 }
 

@@ -56,8 +56,19 @@ typedef struct {
     void (*finish)(wk_grid out, wk_grid sums, wk_grid bias, int64_t rows, int64_t columns);
 } wk_matmul_loops;
 
+/* For convolution, whose operands overlap themselves: one of them is found through a table of offsets. Both
+ * are in sums' type, a has a depth step of 1, and the rows of sums have room for whole vectors. */
+typedef struct {
+    /* Sets the sums, or adds to them. Step p of b starts at offsets[p], with its lines side by side, and
+     * can be read up to a whole vector. */
+    void (*with_steps_at)(const wk_piece *piece, const int64_t *offsets, bool adds);
+    /* Adds to the sums. Line i of a starts at offsets[i]. b is panels, one after another. */
+    void (*with_lines_at)(const wk_piece *piece, const int64_t *offsets);
+} wk_indirect_loops;
+
 typedef struct {
     const wk_matmul_loops *of[WK_DTYPE_COUNT];
+    const wk_indirect_loops *indirect[WK_DTYPE_COUNT]; /* for f32 and f64 */
 } wk_matmul_table;
 WK_DECLARE_LOOPS(wk_matmul_table, wk_matmul);
 

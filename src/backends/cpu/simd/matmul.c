@@ -1,7 +1,7 @@
 /* Matmul's inner loops, for each dtype. Signed ints use the unsigned loops: the bits are the same. */
 #include "backends/cpu/matmul.h"
 
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/simd/lanes.h"
 #include "base/half.h"
 
 /* A tile's sums, a step of a panel and an element of a fill the registers. */
@@ -9,20 +9,13 @@
 #define IS_FLOAT ((T)0.5 != 0)
 #define TILE_UNROLLING (WK_HAS_FMA && IS_FLOAT ? 8 / TILE_VECTORS : 1)
 
-/* For loops whose count is a constant once they are inlined. Given a count, Clang unrolls before that. */
-#if defined(__clang__)
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
-
-/* The templates take T, the type of sums, and S, the stored type. These append each one's name. */
+/* The templates take T, the type of sums, which has BITS bits, and S, the stored type. These append each
+ * one's name. */
 #define TYPED(name) WK_PASTE(name##_, T_NAME)
 #define STORED(name) WK_PASTE(name##_, S_NAME)
 #define V TYPED(vector)
 #define QUAD TYPED(quad)
-#define LANES ((int64_t)WK_LANES(T))
-#define PANEL_WIDTH (TILE_VECTORS * LANES)
+#define PANEL_WIDTH ((int64_t)TILE_VECTORS * LANES)
 
 typedef struct {
     int64_t row;  /* from one row of a to the next */
@@ -101,45 +94,68 @@ static int64_t stream_ahead(int64_t length, int64_t step, int64_t size) {
     return wk_ceil_div(AHEAD_BYTES, wk_round_up(length * size, WK_CACHE_LINE)) * step;
 }
 
+/* For SHUFFLE: every other element, from two vectors of which the second starts at the first one's last. */
+#define EVERY_OTHER(lane, lanes) (2 * (lane) + (2 * (lane) >= (lanes)))
+
 static wk_grid transposed(wk_grid grid) { return (wk_grid){grid.at, grid.column_step, grid.row_step}; }
 
 #define T uint32_t
 #define T_NAME u32
+#define BITS 32
 #define MULTIPLY_ADD UNFUSED
 #include "backends/cpu/simd/matmul_sums.h"
 
 #define T uint64_t
 #define T_NAME u64
+#define BITS 64
 #define MULTIPLY_ADD UNFUSED
 #include "backends/cpu/simd/matmul_sums.h"
 
 #define T double
 #define T_NAME f64
+#define BITS 64
 #define MULTIPLY_ADD FUSED_F64
 #include "backends/cpu/simd/matmul_sums.h"
 
 #define T float
 #define T_NAME f32
+#define BITS 32
 #define MULTIPLY_ADD FUSED_F32
 #include "backends/cpu/simd/matmul_sums.h"
 
 #define T float
 #define T_NAME f32
+#define BITS 32
 #define HALF f16
 #include "backends/cpu/simd/matmul_stored.h"
 
 #define T float
 #define T_NAME f32
+#define BITS 32
 #define HALF bf16
 #include "backends/cpu/simd/matmul_stored.h"
 
-const wk_matmul_table WK_FOR_THIS_ISA(wk_matmul) = {{
-    [WK_I32] = &loops_u32,
-    [WK_I64] = &loops_u64,
-    [WK_U32] = &loops_u32,
-    [WK_U64] = &loops_u64,
-    [WK_F16] = &loops_f16,
-    [WK_BF16] = &loops_bf16,
-    [WK_F32] = &loops_f32,
-    [WK_F64] = &loops_f64,
-}};
+#define T float
+#define T_NAME f32
+#define BITS 32
+#include "backends/cpu/simd/matmul_indirect.h"
+
+#define T double
+#define T_NAME f64
+#define BITS 64
+#include "backends/cpu/simd/matmul_indirect.h"
+
+const wk_matmul_table WK_FOR_THIS_ISA(wk_matmul) = {
+    .of =
+        {
+            [WK_I32] = &loops_u32,
+            [WK_I64] = &loops_u64,
+            [WK_U32] = &loops_u32,
+            [WK_U64] = &loops_u64,
+            [WK_F16] = &loops_f16,
+            [WK_BF16] = &loops_bf16,
+            [WK_F32] = &loops_f32,
+            [WK_F64] = &loops_f64,
+        },
+    .indirect = {[WK_F32] = &indirect_f32, [WK_F64] = &indirect_f64},
+};

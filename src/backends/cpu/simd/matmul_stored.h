@@ -1,5 +1,5 @@
 /* A template: matmul's loops that read or write stored elements, and the table of all loops for one
- * dtype. Takes T, T_NAME and, if elements are not stored as T, HALF. It undefines them. */
+ * dtype. Takes T, T_NAME, BITS and, if elements are not stored as T, HALF. It undefines them. */
 
 #ifdef HALF
 #define S uint16_t
@@ -38,12 +38,37 @@ WK_INLINE void STORED(widen_line)(T *to, const S *from, int64_t step, int64_t co
     for (; i < count; i++) to[i] = WIDEN(from[i * step]);
 }
 
+/* Widens a vector or a quad of elements, with a step of 1 or 2. */
+WK_INLINE void STORED(widen_chunk)(int width, int step, T *to, const S *from) {
+    if (width == LANES && step == 1) *(V *)to = LOAD(from);
+    else if (width == LANES) *(V *)to = SHUFFLE(LOAD(from), LOAD(from + LANES - 1), EVERY_OTHER, LANES);
+    else if (step == 1) *(QUAD *)to = STORED(load_quad)(from);
+    else
+        *(QUAD *)to =
+            __builtin_shufflevector(STORED(load_quad)(from), STORED(load_quad)(from + 3), 0, 2, 5, 7);
+}
+
+/* A line's last chunk overlaps the one before, so that short lines cost no more than their chunks. */
+WK_INLINE void STORED(widen_chunks)(int width, int step, T *to, int64_t to_step, wk_lines lines,
+                                    int64_t depth) {
+    const S *from = (const S *)lines.at;
+    for (int64_t left = lines.count, last = depth - width; left > 0;
+         left--, to += to_step, from += lines.line_step) {
+        for (int64_t p = 0; p < last; p += width) STORED(widen_chunk)(width, step, to + p, from + p * step);
+        STORED(widen_chunk)(width, step, to + last, from + last * step);
+    }
+}
+
 static void STORED(widen)(void *to, int64_t to_step, const wk_lines *from, int64_t depth) {
     wk_lines lines = *from;
-    for (int64_t i = 0; i < lines.count; i++) {
-        const S *line = (const S *)lines.at + i * lines.line_step;
-        STORED(widen_line)((T *)to + i * to_step, line, lines.depth_step, depth);
-    }
+    int64_t step = lines.depth_step;
+    if (step == 1 && depth >= LANES) STORED(widen_chunks)(LANES, 1, to, to_step, lines, depth);
+    else if (step == 2 && depth >= LANES) STORED(widen_chunks)(LANES, 2, to, to_step, lines, depth);
+    else if (step == 1 && depth >= 4) STORED(widen_chunks)(4, 1, to, to_step, lines, depth);
+    else if (step == 2 && depth >= 4) STORED(widen_chunks)(4, 2, to, to_step, lines, depth);
+    else
+        for (int64_t i = 0; i < lines.count; i++)
+            STORED(widen_line)((T *)to + i * to_step, (const S *)lines.at + i * lines.line_step, step, depth);
 }
 
 /* Lines that lie side by side. All panels fill together, so that memory is read in long runs. */
@@ -276,6 +301,7 @@ static const wk_matmul_loops STORED(loops) = {
 
 #undef T
 #undef T_NAME
+#undef BITS
 #undef HALF
 #undef S
 #undef S_NAME

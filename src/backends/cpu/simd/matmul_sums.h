@@ -1,5 +1,5 @@
 /* A template: matmul's loops that see only T, the type of sums, and then those for T as a stored type.
- * Takes T, T_NAME and MULTIPLY_ADD, and undefines them. */
+ * Takes T, T_NAME, BITS and MULTIPLY_ADD, and undefines them. */
 
 typedef T QUAD __attribute__((vector_size(4 * sizeof(T)), aligned(sizeof(T)), may_alias));
 
