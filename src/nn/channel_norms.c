@@ -1,6 +1,7 @@
 /* Batch and group norm. Both see their input as [batch, groups, channels in a group, plane], and keep only
  * it for the backward pass. The forward pass reads it twice: for its statistics, and to rescale it. */
 #include "nn/updates.h"
+#include "tensor/joint.h"
 
 enum { BATCH, GROUP, CHANNEL, PLANE };
 
@@ -19,62 +20,67 @@ static moments moments_of(wk_tensor *x, int across) {
     return (moments){mean, wk_mean_dim(wk_add(within, wk_square(wk_sub(means, mean))), across)};
 }
 
-/* ---- Gradients. They are taken around a fixed centre, the value that the mean has. How the mean moves is
- * then a small tensor of zeros, the drift, and its gradient shares one sum with that of the bias. ---- */
-
-static wk_tensor *share_of_each(const wk_backward *backward, double factor) {
-    int64_t count = wk_product(backward->shape.count, backward->shape.at) / wk_numel(backward->g);
-    return wk_mul(backward->g, wk_num(factor / (double)count));
-}
-
-static wk_tensor *drift_gradient(const wk_backward *backward) {
-    return wk_expand(share_of_each(backward, 1), backward->shape);
-}
-
-/* Of the mean of (x - centre)^2. */
-static wk_tensor *spread_gradient(const wk_backward *backward) {
-    return wk_mul(centred(backward->inputs[0], backward->inputs[1]), share_of_each(backward, 2));
-}
-
-/* Of (x - centre) * scale + shift. */
-static wk_tensor *rescaling_gradient(const wk_backward *backward) {
-    wk_tensor *g = wk_as_wide(backward->g);
-    if (backward->input == 0) return wk_mul(g, backward->inputs[2]);
-    return backward->input == 2 ? wk_mul(g, centred(backward->inputs[0], backward->inputs[1])) : g;
-}
-
-static const wk_descriptor drifting = {.name = "drift", .gradient = drift_gradient};
-static const wk_descriptor spreading = {
-    .name = "spread", .gradient = spread_gradient, .reads = {WK_READS_A | WK_READS_B}};
-static const wk_descriptor rescaling = {
-    .name = "rescale", .gradient = rescaling_gradient, .reads = {WK_READS_C, 0, WK_READS_A | WK_READS_B}};
-
-/* ---- Normalizing ---- */
-
 /* A tensor of [channels], wide and ready to broadcast with `x`; or `otherwise`, for wk_none(). */
 static wk_tensor *by_channel(wk_tensor *values, wk_tensor *x, wk_tensor *otherwise) {
     if (values == wk_none()) return otherwise;
-    return wk_reshape(wk_cast(values, wk_dtypes[wk_dtype_of(x)].computed_as),
+    return wk_reshape(wk_cast(values, wk_wide_of(wk_dtype_of(x))),
                       WK_DIMS(wk_size(x, GROUP), wk_size(x, CHANNEL), 1));
 }
 
-static wk_tensor *scale_for(wk_tensor *x, wk_tensor *variance, wk_tensor *weight, double eps) {
-    return wk_div(by_channel(weight, x, wk_one()), wk_sqrt(wk_add(variance, wk_num(eps))));
+static wk_tensor *inverse_deviation(wk_tensor *variance, double eps) {
+    return wk_rsqrt(wk_add(variance, wk_num(eps)));
 }
 
-/* By `own`, the untracked moments of `x` itself. */
-static wk_tensor *normalize(wk_tensor *x, moments own, wk_tensor *weight, wk_tensor *bias, double eps) {
-    wk_tensor *drift = wk_derive(wk_zeros_like(own.mean), &drifting, WK_TENSORS(x), NULL, 0);
-    wk_tensor *spread = wk_derive(own.variance, &spreading, WK_TENSORS(x, own.mean), NULL, 0);
-    wk_tensor *scale = scale_for(x, wk_sub(spread, wk_square(drift)), weight, eps);
-    wk_tensor *shift = wk_sub(by_channel(bias, x, wk_zero()), wk_mul(drift, scale));
-    wk_tensor *y = wk_add(wk_mul(centred(wk_detach(x), own.mean), wk_detach(scale)), wk_detach(shift));
-    return wk_derive(wk_narrow_like(y, x), &rescaling, WK_TENSORS(x, own.mean, scale, shift), NULL, 0);
+typedef struct {
+    int across;
+    double eps;
+} norm;
+
+enum { INPUT, WEIGHT, BIAS, MEAN, INVERSE_DEVIATION };
+
+/* Two passes: one for two sums over each plane, from which all else follows, and one for the input's
+ * gradient. */
+static bool norm_gradients(const wk_joint_backward *backward, wk_tensor **grads) {
+    const norm *how = backward->attributes;
+    wk_tensor *const *saved = backward->inputs.at, *g = backward->seeds.at[0];
+    wk_tensor *x = saved[INPUT], *mean = saved[MEAN], *inverse = saved[INVERSE_DEVIATION];
+    if (wk_grad_is_enabled()) { /* a second derivative needs their history */
+        moments own = moments_of(x, how->across);
+        mean = own.mean;
+        inverse = inverse_deviation(own.variance, how->eps);
+    }
+    wk_tensor *wide = wk_as_wide(g), *total = wk_sum_dim(wide, PLANE);
+    wk_tensor *tied = wk_add(mean, wk_mul(total, wk_zero())); /* so that the sums share a kernel */
+    wk_tensor *along = wk_mul(wk_sum_dim(wk_mul(wide, centred(x, tied)), PLANE), inverse);
+    if (backward->needed[WEIGHT]) grads[WEIGHT] = along;
+    if (backward->needed[BIAS]) grads[BIAS] = total;
+    if (!along || !backward->needed[INPUT]) return along != NULL;
+
+    wk_tensor *weight = saved[WEIGHT], *share = wk_mul(inverse, wk_num(1 / (double)wk_size(x, PLANE)));
+    wk_tensor *offset = wk_mul(wk_mean_dim(wk_mul(total, weight), how->across), share);
+    wk_tensor *slope = wk_mul(wk_mul(wk_mean_dim(wk_mul(along, weight), how->across), share), inverse);
+    wk_tensor *scale = wk_mul(weight, inverse), *fitted = wk_add(wk_mul(centred(x, mean), slope), offset);
+    grads[INPUT] = wk_sub(wk_mul(wk_as_wide(g), scale), fitted);
+    return grads[INPUT] != NULL;
+}
+
+/* By the moments of `x` itself, which it gives too. */
+static wk_tensor *normalize(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, norm how, moments *own) {
+    static const wk_descriptor descriptor = {.name = "channel norm", .gradients = norm_gradients};
+    weight = by_channel(weight, x, wk_one());
+    bias = by_channel(bias, x, wk_zero());
+    bool tracking = wk_set_grad_enabled(false);
+    *own = moments_of(x, how.across);
+    wk_tensor *inverse = inverse_deviation(own->variance, how.eps), *scale = wk_mul(weight, inverse);
+    wk_tensor *y = wk_narrow_like(wk_add(wk_mul(centred(x, own->mean), scale), bias), x);
+    wk_set_grad_enabled(tracking);
+    wk_tensors saved = WK_TENSORS(x, weight, bias, own->mean, inverse);
+    return wk_derive_jointly(&y, 1, &descriptor, saved, WK_ATTRIBUTES(how)) ? y : NULL;
 }
 
 /* By moments that are given: a product and a sum, which fuse with their neighbours. */
 static wk_tensor *normalize_by(wk_tensor *x, moments given, wk_tensor *weight, wk_tensor *bias, double eps) {
-    wk_tensor *scale = scale_for(x, given.variance, weight, eps);
+    wk_tensor *scale = wk_mul(by_channel(weight, x, wk_one()), inverse_deviation(given.variance, eps));
     wk_tensor *shift = wk_sub(by_channel(bias, x, wk_zero()), wk_mul(given.mean, scale));
     return wk_narrow_like(wk_add(wk_mul(x, scale), shift), x);
 }
@@ -113,7 +119,8 @@ wk_tensor *wk_group_norm(wk_tensor *t, int64_t groups, wk_tensor *weight, wk_ten
                        wk_tensor_text(t).text, groups);
     wk_tensor *x = in_groups(t, groups);
     if (!x) return NULL;
-    wk_tensor *y = wk_numel(x) ? normalize(x, moments_of(wk_detach(x), CHANNEL), weight, bias, eps)
+    moments own;
+    wk_tensor *y = wk_numel(x) ? normalize(x, weight, bias, (norm){CHANNEL, eps}, &own)
                                : normalize_nothing(x, weight, bias);
     return wk_give(wk_reshape(y, wk_shape_of(t)));
 }
@@ -133,8 +140,8 @@ static wk_tensor *train(wk_tensor *x, moments running, wk_tensor *weight, wk_ten
     if (wk_numel(x) == 0) return normalize_nothing(x, weight, bias);
     double count = (double)(wk_size(x, BATCH) * wk_size(x, PLANE));
     if (count == 1) return wk_fail(WK_ERR_SHAPE, "training takes more than one value in each channel");
-    moments own = moments_of(wk_detach(x), BATCH);
-    wk_tensor *y = normalize(x, own, weight, bias, eps);
+    moments own;
+    wk_tensor *y = normalize(x, weight, bias, (norm){BATCH, eps}, &own);
     if (!y || running.mean == wk_none()) return y;
     wk_tensor *unbiased = wk_mul(own.variance, wk_num(count / (count - 1)));
     wk_updates updates = {0};

@@ -60,7 +60,7 @@ static char *slot_name(const char *parameter_name, const char *suffix) {
     return name;
 }
 
-static wk_dtype wide_dtype_of(wk_tensor *t) { return wk_dtypes[wk_dtype_of(t)].computed_as; }
+static wk_dtype wide_dtype_of(wk_tensor *t) { return wk_wide_of(wk_dtype_of(t)); }
 
 /* Adds zeros to `added` for each slot of a parameter that the optimizer lacks. */
 static bool add_slots(const wk_optim *optim, const char *parameter_name, wk_dict *added) {

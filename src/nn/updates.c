@@ -31,6 +31,8 @@ wk_status wk_updates_finish_lazily(wk_updates *updates, bool complete) {
     return wk_status_of(complete);
 }
 
+/* Each operation takes the result of the one before, so the CPU keeps the value in registers. */
 wk_tensor *wk_blend(wk_tensor *old, wk_tensor *new, double share) {
-    return wk_add(wk_mul(old, wk_num(1 - share)), wk_mul(new, wk_num(share)));
+    if (share == 1) return new;
+    return wk_mul(wk_add(wk_mul(new, wk_num(share / (1 - share))), old), wk_num(1 - share));
 }
