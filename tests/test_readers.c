@@ -19,7 +19,8 @@ TEST(a_reader_lists_a_file_and_reads_one_tensor) {
     EXPECT_TEXT(wk_reader_format(reader), "safetensors");
     EXPECT_TEXT(entry.name, "a");
     EXPECT_TEXT(type_text(entry.dtype, entry.shape).text, "f32[1, 3]");
-    EXPECT(entry.nbytes == 12 && !*entry.scheme && wk_reader_has(reader, "b") && !wk_reader_has(reader, "c"));
+    EXPECT(entry.nbytes == 12 && !*entry.scheme && wk_reader_find(reader, "b") == 1 &&
+           wk_reader_find(reader, "c") == -1);
     EXPECT_TEXT(metadata.at[0].key, note.key);
     EXPECT_TEXT(metadata.at[0].value, note.value);
     wk_tensor *loaded = wk_reader_load(reader, "b", device), *mapped = wk_reader_map(reader, "a");
@@ -32,7 +33,7 @@ TEST(a_reader_lists_a_file_and_reads_one_tensor) {
 }
 
 TEST(a_null_reader_is_refused) {
-    EXPECT(wk_reader_count(NULL) == -1 && !wk_reader_has(NULL, "a") && !wk_reader_entry(NULL, 0).name);
+    EXPECT(wk_reader_count(NULL) == -1 && wk_reader_find(NULL, "a") == -1 && !wk_reader_entry(NULL, 0).name);
     EXPECT(!*wk_reader_format(NULL) && wk_reader_metadata(NULL).count == 0);
     EXPECT_REFUSED(wk_reader_map(NULL, "a"), WK_ERR_ARGUMENT, "the reader is NULL");
     wk_reader_free(NULL);

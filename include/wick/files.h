@@ -88,8 +88,8 @@ WK_API int wk_reader_count(wk_reader *reader);
 /** Describes tensor `index`. All zero on failure. */
 WK_API wk_file_entry wk_reader_entry(wk_reader *reader, int index);
 
-/** Whether there is a tensor of this name. */
-WK_API bool wk_reader_has(wk_reader *reader, const char *name);
+/** The index of the tensor of this name. If there is none, -1, which is no failure. */
+WK_API int wk_reader_find(wk_reader *reader, const char *name);
 
 /** Reads one tensor as wk_load does. A missing name is WK_ERR_ARGUMENT. */
 WK_API wk_tensor *wk_reader_load(wk_reader *reader, const char *name, wk_device *device);

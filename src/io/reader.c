@@ -108,10 +108,11 @@ wk_file_entry wk_reader_entry(wk_reader *reader, int index) {
     return (wk_file_entry){0};
 }
 
-bool wk_reader_has(wk_reader *reader, const char *name) {
+int wk_reader_find(wk_reader *reader, const char *name) {
     WK_NAME_ERRORS;
-    return wk_given(reader, "the reader") && wk_given(name, "the name") &&
-           wk_map_get(&reader->tensor_places, name) >= 0;
+    return wk_given(reader, "the reader") && wk_given(name, "the name")
+               ? wk_map_get(&reader->tensor_places, name)
+               : -1;
 }
 
 static wk_tensor *read_array(const wk_stored *array, wk_device *device) {
