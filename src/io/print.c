@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "ops/ops.h"
+#include "tensor/capture.h"
 
 enum { SHOWN_WHOLE = 1000, EDGE = 3, MOST_SHOWN = 4096 };
 
@@ -46,6 +47,7 @@ static wk_tensor *shown_part(wk_tensor *t, const excerpt *part, int dim) {
 }
 
 static bool take_excerpt(wk_tensor *t, excerpt *part) {
+    if (!t) return false;
     *part = (excerpt){.shape = wk_shape_of(t), .shown = wk_shape_of(t), .dtype = wk_dtype_of(t)};
     bool whole = wk_numel(t) <= SHOWN_WHOLE;
     int64_t count = 1;
@@ -90,9 +92,20 @@ static void put_block(sink *out, const excerpt *part, int dim, int64_t *next) {
     put(out, "]");
 }
 
+static void put_heading(sink *out, wk_tensor *t) {
+    wk_quant_scheme scheme;
+    char text[WK_QUANT_TEXT_SIZE];
+    put(out, "%s on %s%s", wk_tensor_text(t).text, wk_device_of(t)->name,
+        wk_requires_grad(t) ? ", tracked" : "");
+    if (wk_is_quantized(t) && wk_quant_scheme_of(t, &scheme) == WK_OK &&
+        wk_quant_scheme_format(scheme, text, sizeof text) > 0)
+        put(out, ", quantized as %s", text);
+    put(out, "\n");
+}
+
 static bool put_tensor(sink *out, wk_tensor *t) {
     excerpt part;
-    if (!wk_present(t) || !take_excerpt(wk_detach(t), &part)) return false;
+    if (!wk_present(t) || !take_excerpt(wk_detach(wk_readable(t)), &part)) return false;
     int64_t count = wk_product(part.shown.count, part.shown.at), next = 0, widest = 0;
     for (int64_t i = 0; part.shape.count > 1 && i < count; i++) {
         sink measure = {0};
@@ -100,8 +113,7 @@ static bool put_tensor(sink *out, wk_tensor *t) {
         widest = wk_larger(widest, (int64_t)measure.length);
     }
     part.width = (int)widest;
-    put(out, "%s on %s%s\n", wk_tensor_text(t).text, wk_device_of(t)->name,
-        wk_requires_grad(t) ? ", tracked" : "");
+    put_heading(out, t);
     if (count) put_block(out, &part, 0, &next);
     else put(out, "[]");
     return true;
