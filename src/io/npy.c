@@ -166,12 +166,14 @@ bool wk_list_npy(wk_reader *reader, wk_file *file) {
 /* ---- Writing ---- */
 
 bool wk_npy_can_hold(wk_dict *dict) {
-    for (int i = 0; i < wk_dict_count(dict); i++)
-        if (!letter_of(wk_dtype_of(wk_dict_at(dict, i))))
-            return wk_refuse(
-                WK_ERR_UNSUPPORTED,
-                "\"%.200s\" is bf16, which NumPy does not have: cast it to f32, or save it as safetensors",
-                wk_dict_name(dict, i));
+    for (int i = 0; i < wk_dict_count(dict); i++) {
+        wk_tensor *t = wk_dict_at(dict, i);
+        if (wk_is_quantized(t) || !letter_of(wk_dtype_of(t)))
+            return wk_refuse(WK_ERR_UNSUPPORTED,
+                             "\"%.200s\" is %s, which NumPy cannot hold: save it as safetensors, or as f32",
+                             wk_dict_name(dict, i),
+                             wk_is_quantized(t) ? "quantized" : wk_dtype_name(wk_dtype_of(t)));
+    }
     return true;
 }
 
@@ -196,6 +198,6 @@ bool wk_write_npy(wk_saving *saving) {
     if (wk_dict_count(saving->dict) != 1)
         return wk_refuse(WK_ERR_UNSUPPORTED, "a .npy file holds one tensor, not %d: save them as .npz",
                          wk_dict_count(saving->dict));
-    return wk_npy_can_hold(saving->dict) &&
+    return wk_begin_arrays(saving, saving->dict) && wk_npy_can_hold(saving->dict) &&
            wk_npy_write(saving, wk_dict_at(saving->dict, 0), wk_sink_of(saving));
 }

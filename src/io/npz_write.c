@@ -157,7 +157,7 @@ static bool names_fit(wk_dict *dict) {
 
 bool wk_write_npz(wk_saving *saving) {
     wk_dict *dict = saving->dict;
-    if (!wk_arrays_can_be_saved(dict) || !wk_npy_can_hold(dict) || !names_fit(dict)) return false;
+    if (!wk_begin_arrays(saving, dict) || !wk_npy_can_hold(dict) || !names_fit(dict)) return false;
     int count = wk_dict_count(dict);
     summary *members = wk_alloc((size_t)count, sizeof *members);
     bool written = members != NULL;

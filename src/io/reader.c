@@ -1,7 +1,9 @@
 #include "io/reader.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "io/quantized.h"
 #include "tensor/properties.h"
 
 static const struct {
@@ -37,14 +39,26 @@ bool wk_reader_add_array(wk_reader *reader, const char *name, size_t length, wk_
                : wk_file_refuse(reader->files.at[0], "has two arrays named \"%.200s\"", array.name);
 }
 
+static int by_array(const void *first, const void *second) {
+    const wk_stored *a = ((const wk_listed *)first)->elements, *b = ((const wk_listed *)second)->elements;
+    return (a > b) - (a < b);
+}
+
 static bool list_tensors(wk_reader *reader) {
+    if (!wk_list_quantized(reader)) return false;
     for (int i = 0; i < reader->arrays.count; i++) {
         const wk_stored *array = &reader->arrays.at[i];
         size_t bytes = (size_t)(array->region.bytes - array->skipped);
         wk_listed tensor = {{array->name, array->shape, array->dtype, bytes, "", {0}}, array, NULL};
-        if (!wk_map_put(&reader->tensor_places, tensor.entry.name, reader->tensors.count) ||
-            !wk_array_push(&reader->tensors, tensor))
-            return false;
+        if (!array->is_part && !wk_array_push(&reader->tensors, tensor)) return false;
+    }
+    if (reader->quantized)
+        qsort(reader->tensors.at, (size_t)reader->tensors.count, sizeof(wk_listed), by_array);
+    for (int i = 0; i < reader->tensors.count; i++) {
+        const char *name = reader->tensors.at[i].entry.name;
+        if (wk_map_get(&reader->tensor_places, name) >= 0)
+            return wk_file_refuse(reader->files.at[0], "has two tensors named \"%.200s\"", name);
+        if (!wk_map_put(&reader->tensor_places, name, i)) return false;
     }
     return true;
 }
@@ -86,6 +100,7 @@ void wk_reader_free(wk_reader *reader) {
     wk_map_free(&reader->array_places);
     wk_map_free(&reader->tensor_places);
     json_decref(reader->metadata);
+    json_decref(reader->quantized);
     wk_dealloc(reader);
 }
 
@@ -125,7 +140,11 @@ static wk_tensor *read_tensor(wk_reader *reader, const char *name, wk_device *de
     if (place < 0)
         return wk_fail(WK_ERR_ARGUMENT, "\"%.400s\" has no tensor named \"%.200s\"",
                        reader->files.at[0]->path, name);
-    return read_array(reader->tensors.at[place].elements, device);
+    const wk_listed *listed = &reader->tensors.at[place];
+    wk_tensor *elements = read_array(listed->elements, device);
+    return elements && listed->scales
+               ? wk_join_quantized(&listed->entry, elements, read_array(listed->scales, device))
+               : elements;
 }
 
 wk_tensor *wk_reader_load(wk_reader *reader, const char *name, wk_device *device) {

@@ -20,7 +20,8 @@ struct wk_reader {
     WK_ARRAY(wk_stored) arrays;
     WK_ARRAY(wk_listed) tensors;
     wk_map array_places, tensor_places;
-    json_t *metadata; /* an object of strings */
+    json_t *metadata;  /* an object of strings */
+    json_t *quantized; /* by name, what their notes say of quantized tensors */
     WK_ARRAY(wk_note) notes;
 };
 

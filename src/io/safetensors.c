@@ -4,10 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "io/json.h"
-#include "io/reader.h"
+#include "io/quantized.h"
 #include "io/save.h"
 #include "tensor/properties.h"
 
@@ -17,16 +16,10 @@ static const char metadata_key[] = "__metadata__";
 
 /* ---- Reading ---- */
 
-static wk_dtype dtype_named(const char *name) {
-    wk_dtype dtype = WK_F64;
-    while (dtype && strcasecmp(name, wk_dtype_name(dtype)) != 0) dtype--;
-    return dtype;
-}
-
 /* The array's start is counted from that of the data, for now. */
 static bool list_array(wk_reader *reader, wk_file *file, const char *name, const json_t *fields) {
     const char *dtype = json_string_value(json_object_get(fields, "dtype"));
-    wk_stored array = {.dtype = dtype ? dtype_named(dtype) : WK_DTYPE_NONE};
+    wk_stored array = {.dtype = dtype ? wk_dtype_named(dtype) : WK_DTYPE_NONE};
     wk_dims offsets;
     if (!dtype) return wk_file_refuse(file, "gives \"%.200s\" no dtype", name);
     if (!wk_json_sizes(json_object_get(fields, "shape"), &array.shape))
@@ -48,11 +41,14 @@ static bool list_array(wk_reader *reader, wk_file *file, const char *name, const
 }
 
 /* Where shards disagree, the last one's value stands. */
-static bool list_metadata(wk_reader *reader, json_t *metadata) {
+static bool list_metadata(wk_reader *reader, const wk_file *file, json_t *metadata) {
     const char *key;
     json_t *value;
     json_object_foreach(metadata, key, value) {
-        if (json_is_string(value) && !wk_json_put(&reader->metadata, key, json_incref(value))) return false;
+        if (!json_is_string(value)) continue;
+        if (!(strcmp(key, WK_QUANTIZED_KEY) == 0 ? wk_read_quantized_note(reader, file, value)
+                                                 : wk_json_put(&reader->metadata, key, json_incref(value))))
+            return false;
     }
     return true;
 }
@@ -63,7 +59,7 @@ static bool list_header(wk_reader *reader, wk_file *file, json_t *header) {
     json_object_foreach(header, name, fields) {
         if (strcmp(name, metadata_key) != 0 && !list_array(reader, file, name, fields)) return false;
     }
-    return list_metadata(reader, json_object_get(header, metadata_key));
+    return list_metadata(reader, file, json_object_get(header, metadata_key));
 }
 
 static int by_place(const void *first, const void *second) {
@@ -180,7 +176,7 @@ static bool write_header(wk_output *output, const char *text) {
 }
 
 static bool write_arrays(wk_saving *saving, wk_dict *arrays, json_t *metadata) {
-    char *text = wk_arrays_can_be_saved(arrays) ? header_text(arrays, metadata) : NULL;
+    char *text = wk_begin_arrays(saving, arrays) ? header_text(arrays, metadata) : NULL;
     bool written = text && write_header(&saving->output, text);
     wk_dealloc(text);
     for (size_t size = LARGEST_ELEMENT; size; size /= 2)
@@ -190,7 +186,16 @@ static bool write_arrays(wk_saving *saving, wk_dict *arrays, json_t *metadata) {
     return written;
 }
 
-bool wk_write_safetensors(wk_saving *saving) { return write_arrays(saving, saving->dict, saving->metadata); }
+bool wk_write_safetensors(wk_saving *saving) {
+    json_t *metadata = json_copy(saving->metadata);
+    if (saving->metadata && !metadata) return wk_refuse(WK_ERR_MEMORY, "there is no memory for metadata");
+    wk_dict *arrays = wk_dict_new();
+    bool written = arrays && wk_split_quantized(saving->dict, arrays, &metadata) &&
+                   write_arrays(saving, arrays, metadata);
+    wk_dict_free(arrays);
+    json_decref(metadata);
+    return written;
+}
 
 bool wk_safetensors_save(const char *path, wk_dict *dict, json_t *metadata) {
     return wk_save_by(wk_write_safetensors, path, (wk_saving){.dict = dict, .metadata = metadata});

@@ -64,7 +64,12 @@ bool wk_save_elements(wk_saving *saving, wk_tensor *t, wk_sink sink) {
     return wk_nbytes(t) <= PIECE_BYTES ? save_piece(saving, t, sink) : save_in_pieces(saving, t, sink);
 }
 
-bool wk_arrays_can_be_saved(wk_dict *arrays) {
+bool wk_begin_arrays(wk_saving *saving, wk_dict *arrays) {
+    for (int i = 0; i < wk_dict_count(arrays); i++) {
+        saving->total += wk_nbytes(wk_dict_at(arrays, i));
+        if (saving->total > INT64_MAX / 2)
+            return wk_refuse(WK_ERR_UNSUPPORTED, "no file has room for these tensors");
+    }
     return wk_dict_count(arrays) <= WK_MAX_FILE_ARRAYS ||
            wk_refuse(WK_ERR_UNSUPPORTED, "a file holds up to %d arrays, not %d", WK_MAX_FILE_ARRAYS,
                      wk_dict_count(arrays));
@@ -79,11 +84,6 @@ bool wk_header_is_small(uint64_t bytes) {
 bool wk_save_by(wk_writer *write, const char *path, wk_saving saving) {
     WK_ENTER;
     if (!wk_given(saving.dict, "the dict")) return false;
-    for (int i = 0; i < wk_dict_count(saving.dict); i++) {
-        saving.total += wk_nbytes(wk_dict_at(saving.dict, i));
-        if (saving.total > INT64_MAX / 2)
-            return wk_refuse(WK_ERR_UNSUPPORTED, "no file has room for these tensors");
-    }
     bool whole = wk_output_begin(&saving.output, path) && write(&saving);
     return wk_output_end(&saving.output, whole);
 }

@@ -17,7 +17,7 @@ typedef struct {
 typedef bool wk_writer(wk_saving *saving);
 wk_writer wk_write_safetensors, wk_write_npy, wk_write_npz;
 
-/* Fills in the rest of `saving` from its dict, options and metadata, and has `write` make the file. */
+/* Has `write` make the file of the dict, options and metadata in `saving`. */
 bool wk_save_by(wk_writer *write, const char *path, wk_saving saving);
 
 typedef struct {
@@ -28,9 +28,11 @@ typedef struct {
 /* The sink that appends to the file. */
 wk_sink wk_sink_of(wk_saving *saving);
 
+/* Counts the bytes of all that will be written, and refuses more arrays than a reader takes. */
+bool wk_begin_arrays(wk_saving *saving, wk_dict *arrays);
+
 /* Gives the row-major elements to `sink` a few megabytes at a time. */
 bool wk_save_elements(wk_saving *saving, wk_tensor *t, wk_sink sink);
 
-/* Both refuse what a reader would. */
-bool wk_arrays_can_be_saved(wk_dict *arrays);
+/* Refuses what a reader would. */
 bool wk_header_is_small(uint64_t bytes);

@@ -1,9 +1,17 @@
 #include "io/stored.h"
 
+#include <strings.h>
+
 #include "base/alloc.h"
 #include "tensor/data.h"
 
 enum { STAGED_BYTES = 8 << 20 };
+
+wk_dtype wk_dtype_named(const char *name) {
+    wk_dtype dtype = WK_F64;
+    while (dtype && strcasecmp(name, wk_dtype_name(dtype)) != 0) dtype--;
+    return dtype;
+}
 
 int64_t wk_stored_bytes(wk_dims shape, wk_dtype dtype) {
     int64_t bytes = wk_dtypes[dtype].size;
