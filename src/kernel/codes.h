@@ -12,14 +12,26 @@ WK_INLINE int wk_code_bits(wk_code_type type) {
     return type == WK_CODE_I2 ? 2 : type == WK_CODE_I4 || type == WK_CODE_E2M1 ? 4 : 8;
 }
 
-/* The value of the code in the lowest bits of `packed`. A small float is an f16 with a shifted exponent. */
+/* A finite small float in the highest bits of `code`. Read as a normal number, a subnormal one comes out
+ * halfway to the least normal. Doubling it and taking that away mends it, and would raise any other. */
+WK_INLINE float wk_small_float(uint32_t code, int exponent_bits) {
+    uint32_t rebias = (128U - (1U << (exponent_bits - 1))) << 23;
+    float normal = wk_f32_of_bits(((code & 0x7FFFFFFF) >> (8 - exponent_bits)) + rebias);
+    float subnormal = 2 * normal - wk_f32_of_bits(rebias + (1U << 23));
+    return wk_f32_of_bits(wk_bits_of_f32(subnormal < normal ? subnormal : normal) | (code & 0x80000000));
+}
+
+/* The value of the code in the lowest bits of `packed`. E5M2 has IEEE's infinities and NaNs, E4M3 only a NaN.
+ */
 WK_INLINE float wk_code_value(wk_code_type type, uint32_t packed) {
     int spare = 32 - wk_code_bits(type);
-    uint32_t code = packed << spare, sign = code >> 16 & 0x8000, magnitude = code >> 16 & 0x7FFF;
+    uint32_t code = packed << spare;
+    int32_t magnitude = (int32_t)(code & 0x7FFFFFFF);
+    float not_finite = wk_f32_of_bits((code & 0x80000000) | 0x7F800000 | (uint32_t)magnitude >> 3);
     switch (type) {
-    case WK_CODE_E5M2: return wk_f32_of_f16(sign | magnitude);
-    case WK_CODE_E4M3: return wk_f32_of_f16(sign | (magnitude == 0x7F00 ? 0x7E00 : magnitude >> 1)) * 0x1p8F;
-    case WK_CODE_E2M1: return wk_f32_of_f16(sign | magnitude >> 3) * 0x1p14F;
+    case WK_CODE_E5M2: return magnitude < 0x7C000000 ? wk_small_float(code, 5) : not_finite;
+    case WK_CODE_E4M3: return magnitude < 0x7F000000 ? wk_small_float(code, 4) : not_finite;
+    case WK_CODE_E2M1: return wk_small_float(code, 2);
     default: return (float)((int32_t)code >> spare);
     }
 }

@@ -9,8 +9,9 @@
 #include "kernel/quantized.h"
 
 enum {
-    WK_ROUNDED_ROWS = 4,  /* of the tile of sums that is kept in registers */
-    WK_MOST_SCALES = 512, /* that `spread_scales` gives at once */
+    WK_ROUNDED_ROWS = 4,   /* of the tile of sums that is kept in registers */
+    WK_DECODED_ROWS = 128, /* of the largest panel of floats */
+    WK_DECODED_LENGTH = 256,
 };
 
 /* A rectangle of a matrix. */
@@ -45,12 +46,10 @@ typedef struct {
 } wk_rounded_loops;
 
 typedef struct {
-    /* The scales of `count` elements of a row, `step` apart from `column` on. `step` divides a block. */
-    void (*spread_scales)(float *to, const wk_coded_matrix *weight, int64_t row, int64_t column, int step,
-                          int64_t count);
-    /* A region that starts at a whole byte, and has at most WK_MOST_SCALES columns, into rows that are `step`
-     * apart and have room for whole vectors. */
-    void (*decode)(float *to, int64_t step, const wk_coded_matrix *weight, wk_region part);
+    /* A scale for each `run` elements of a region's rows, which go `to_step` apart. No block cuts a run. */
+    void (*spread_scales)(float *to, int64_t to_step, const wk_coded_matrix *weight, wk_region part, int run);
+    /* Decodes a region that starts at a multiple of 32 columns, into rows of WK_DECODED_LENGTH. */
+    void (*decode)(float *panel, const wk_coded_matrix *weight, wk_region part);
     /* For codes of 4 or 8 bits, with the best instructions that this CPU adds to its set. */
     const wk_rounded_loops *(*rounded)(int bits);
 } wk_quantized_loops;

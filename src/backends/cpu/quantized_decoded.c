@@ -4,10 +4,8 @@
 
 enum {
     MOST_ROWS = 48 * WK_TILE_ROWS, /* of a piece: makes decoding cheap beside the arithmetic */
-    PANEL_LENGTH = 256,            /* along the weight's rows */
-    PANEL_ROWS = 128,
     THIN_PANEL_ROWS =
-        32, /* a few rows of `a` use each weight so little that it must stay in the first cache */
+        16, /* a few rows of `a` use each weight so little that it must stay in the first cache */
 };
 
 typedef struct {
@@ -21,10 +19,11 @@ typedef struct {
 static wk_piece panel_product(const wk_quantized_plan *plan, int64_t rows, int64_t columns, int64_t depth) {
     const decoding *how = plan->context;
     bool transposed = plan->product->transposed;
-    return (wk_piece){.a = {NULL, rows, how->depth, 1},
-                      .b = {NULL, columns, transposed ? PANEL_LENGTH : 1, transposed ? 1 : PANEL_LENGTH},
-                      .depth = depth,
-                      .sums_step = plan->columns};
+    return (wk_piece){
+        .a = {NULL, rows, how->depth, 1},
+        .b = {NULL, columns, transposed ? WK_DECODED_LENGTH : 1, transposed ? 1 : WK_DECODED_LENGTH},
+        .depth = depth,
+        .sums_step = plan->columns};
 }
 
 static void sum_piece(const wk_quantized_plan *plan, wk_region piece, float *sums, char *scratch) {
@@ -34,8 +33,7 @@ static void sum_piece(const wk_quantized_plan *plan, wk_region piece, float *sum
         int64_t depth = wk_lesser(how->depth, product->k - done);
         wk_region part = product->transposed ? (wk_region){piece.column, piece.columns, done, depth}
                                              : (wk_region){done, depth, piece.column, piece.columns};
-        WK_LOOPS(wk_quantized)
-            ->decode((float *)(scratch + how->panel_at), PANEL_LENGTH, &product->weight, part);
+        WK_LOOPS(wk_quantized)->decode((float *)(scratch + how->panel_at), &product->weight, part);
         wk_widen_operand((float *)scratch, how->depth, &product->a,
                          (wk_region){piece.row, piece.rows, done, depth});
 
@@ -54,20 +52,20 @@ static int64_t bytes_of_floats(int64_t count) { return wk_round_up(count * sizeo
 
 bool wk_multiply_decoded(wk_device *device, const wk_quantized_product *product) {
     bool is_thin = product->m <= WK_THIN_ROWS, transposed = product->transposed;
-    int64_t panel_rows = is_thin ? THIN_PANEL_ROWS : PANEL_ROWS;
+    int64_t panel_rows = is_thin ? THIN_PANEL_ROWS : WK_DECODED_ROWS;
     decoding how = {.loops = WK_LOOPS(wk_matmul)->of[WK_F32],
                     .method = !is_thin     ? &wk_matmul_packed
                               : transposed ? &wk_matmul_dot
                                            : &wk_matmul_sweep,
-                    .depth = transposed ? PANEL_LENGTH : panel_rows};
+                    .depth = transposed ? WK_DECODED_LENGTH : panel_rows};
     wk_quantized_plan plan = {.product = product,
                               .rows = wk_ceil_div(product->m, wk_ceil_div(product->m, MOST_ROWS)),
-                              .columns = transposed ? panel_rows : PANEL_LENGTH,
+                              .columns = transposed ? panel_rows : WK_DECODED_LENGTH,
                               .work = wk_work_times(product->n * (1 + product->m / 8), product->k),
                               .sum = sum_piece,
                               .context = &how};
     how.panel_at = bytes_of_floats(plan.rows * how.depth);
-    how.sums_at = how.panel_at + bytes_of_floats(panel_rows * PANEL_LENGTH);
+    how.sums_at = how.panel_at + bytes_of_floats(panel_rows * WK_DECODED_LENGTH);
     how.method_at = how.sums_at + bytes_of_floats(plan.rows * plan.columns);
     wk_piece largest = panel_product(&plan, plan.rows, plan.columns, how.depth);
     plan.scratch_bytes = how.method_at + how.method->scratch_bytes(how.loops, &largest);

@@ -56,12 +56,9 @@ static bool has_adjacent_scales(const wk_coded_matrix *weight) {
 static wk_coded_matrix with_adjacent_scales(const rounding *how, int64_t first, int64_t count,
                                             float *scales) {
     const wk_coded_matrix *weight = &how->product->weight;
-    for (int64_t row = 0; row < count; row++)
-        for (int64_t block = 0; block < how->blocks; block += WK_MOST_SCALES)
-            WK_LOOPS(wk_quantized)
-                ->spread_scales(scales + row * how->blocks + block, weight, first + row,
-                                block * WK_ROUNDED_BLOCK, WK_ROUNDED_BLOCK,
-                                wk_lesser(WK_MOST_SCALES, how->blocks - block));
+    WK_LOOPS(wk_quantized)
+        ->spread_scales(scales, how->blocks, weight, (wk_region){first, count, 0, weight->columns},
+                        WK_ROUNDED_BLOCK);
     return (wk_coded_matrix){.rows = count,
                              .columns = weight->columns,
                              .block_rows = 1,

@@ -33,22 +33,34 @@ WK_INLINE const void *readable(const char *at, const char *end, int64_t bytes, v
 
 /* ---- Decoding ---- */
 
-static void spread_scales(float *to, const wk_coded_matrix *weight, int64_t row, int64_t column, int step,
-                          int64_t count) {
-    const wk_matmul_loops *loops = WK_LOOPS(wk_matmul)->of[weight->scale_dtype];
-    wk_lines stored = {wk_scale_of(weight, row, column), 1, 0, weight->scale_column_step};
-    if (weight->block_columns == step) {
-        loops->widen(to, 0, &stored, count);
-        return;
+/* Repeats the scales at the start of `row` in place, last first, until there are `count`. The first block has
+ * lost its first `skipped` places. */
+static void repeat_scales(float *row, int64_t blocks, int64_t repeats, int64_t skipped, int64_t count) {
+    for (int64_t block = blocks - 1, end = count; block >= 0; block--) {
+        int64_t first = wk_larger(block * repeats - skipped, 0);
+        float scale = row[block];
+        for (; end - LANES >= first; end -= LANES) *(floats *)(row + end - LANES) = scale - (floats){0};
+        for (; end > first; end--) row[end - 1] = scale;
     }
-    float widened[WK_MOST_SCALES];
-    int64_t repeats = weight->block_columns / step, skipped = column / step % repeats;
-    loops->widen(widened, 0, &stored, wk_ceil_div(skipped + count, repeats));
-    for (int64_t i = 0, block = 0; i < count; block++) {
-        int64_t end = wk_lesser((block + 1) * repeats - skipped, count);
-        float scale = widened[block];
-        for (; i + LANES <= end; i += LANES) *(floats *)(to + i) = scale - (floats){0};
-        for (; i < end; i++) to[i] = scale;
+}
+
+static void spread_scales(float *to, int64_t to_step, const wk_coded_matrix *weight, wk_region part,
+                          int run) {
+    const wk_matmul_loops *loops = WK_LOOPS(wk_matmul)->of[weight->scale_dtype];
+    int64_t count = wk_ceil_div(part.columns, run), repeats = weight->block_columns / run;
+    int64_t skipped = part.column / run % repeats, blocks = wk_ceil_div(skipped + count, repeats);
+    wk_lines stored = {wk_scale_of(weight, part.row, part.column), 1, weight->scale_row_step,
+                       weight->scale_column_step};
+    for (int64_t i = 0, in_block = part.row % weight->block_rows; i < part.rows; i++, to += to_step) {
+        if (i > 0 && in_block > 0) {
+            memcpy(to, to - to_step, count * sizeof *to);
+        } else {
+            loops->widen(to, 0, &stored, blocks);
+            if (repeats > 1) repeat_scales(to, blocks, repeats, skipped, count);
+        }
+        if (++in_block < weight->block_rows) continue;
+        in_block = 0;
+        stored.at += stored.line_step * loops->size;
     }
 }
 
@@ -65,45 +77,53 @@ WK_INLINE words spread_codes(const uint8_t *codes, int bits) {
     return packed >> (words){EACH_LANE(SHIFT_OF_CODE, bits)};
 }
 
-/* Callers pass a constant `type`, so that the loop vectorizes. */
-WK_INLINE void decode_as(wk_code_type type, float *to, const uint8_t *codes, const float *scales,
+/* There is a scale for each `run` codes. Callers pass constants for that and `type`, so the loop vectorizes.
+ */
+WK_INLINE void decode_as(wk_code_type type, int run, float *to, const uint8_t *codes, const float *scales,
                          int64_t count) {
     int bits = wk_code_bits(type);
     for (int64_t i = 0; i < count; i += LANES, codes += LANES * bits / 8) {
         uint32_t spread[LANES];
+        float values[LANES];
         *(words *)spread = spread_codes(codes, bits);
 #pragma omp simd
-        for (int j = 0; j < LANES; j++) to[i + j] = wk_code_value(type, spread[j]) * scales[i + j];
+        for (int j = 0; j < LANES; j++) values[j] = wk_code_value(type, spread[j]);
+        if (run == 1) *(floats *)(to + i) = *(floats *)values * *(const floats *)(scales + i);
+        else *(floats *)(to + i) = *(floats *)values * scales[(uint64_t)i / run];
     }
 }
 
-static void decode_row(wk_code_type type, float *to, const uint8_t *codes, const float *scales,
-                       int64_t count) {
+WK_INLINE void decode_row(wk_code_type type, int run, float *to, const uint8_t *codes, const float *scales,
+                          int64_t count) {
     switch (type) {
-    case WK_CODE_I8: decode_as(WK_CODE_I8, to, codes, scales, count); break;
-    case WK_CODE_I4: decode_as(WK_CODE_I4, to, codes, scales, count); break;
-    case WK_CODE_I2: decode_as(WK_CODE_I2, to, codes, scales, count); break;
-    case WK_CODE_E4M3: decode_as(WK_CODE_E4M3, to, codes, scales, count); break;
-    case WK_CODE_E5M2: decode_as(WK_CODE_E5M2, to, codes, scales, count); break;
-    case WK_CODE_E2M1: decode_as(WK_CODE_E2M1, to, codes, scales, count); break;
+    case WK_CODE_I8: decode_as(WK_CODE_I8, run, to, codes, scales, count); break;
+    case WK_CODE_I4: decode_as(WK_CODE_I4, run, to, codes, scales, count); break;
+    case WK_CODE_I2: decode_as(WK_CODE_I2, run, to, codes, scales, count); break;
+    case WK_CODE_E4M3: decode_as(WK_CODE_E4M3, run, to, codes, scales, count); break;
+    case WK_CODE_E5M2: decode_as(WK_CODE_E5M2, run, to, codes, scales, count); break;
+    case WK_CODE_E2M1: decode_as(WK_CODE_E2M1, run, to, codes, scales, count); break;
     }
 }
 
-static void decode(float *to, int64_t step, const wk_coded_matrix *weight, wk_region part) {
-    enum { ROWS_AHEAD = 8 };
-    float scales[WK_MOST_SCALES] = {0};
-    uint8_t spare[WK_MOST_SCALES + WK_VECTOR_BYTES];
+/* Scales that change within a run are spread over the panel itself, and multiplied there. */
+static void decode(float *panel, const wk_coded_matrix *weight, wk_region part) {
+    enum { RUN = 32, RUNS = WK_DECODED_LENGTH / RUN, ROWS_AHEAD = 8 };
+    bool has_runs = weight->block_columns % RUN == 0;
+    float scales[WK_DECODED_ROWS][RUNS];
+    if (has_runs) spread_scales(*scales, RUNS, weight, part, RUN);
+    else spread_scales(panel, WK_DECODED_LENGTH, weight, part, 1);
+
     int64_t bytes = wk_code_bytes(weight->type, part.columns);
+    const char *row =
+        (const char *)weight->codes + part.row * weight->row_step + wk_code_bytes(weight->type, part.column);
     const char *end = end_of_codes(weight);
-    for (int64_t row = part.row; row < part.row + part.rows; row++, to += step) {
-        const uint8_t *codes =
-            weight->codes + row * weight->row_step + wk_code_bytes(weight->type, part.column);
-        for (int64_t i = 0; i < bytes; i += WK_CACHE_LINE)
-            __builtin_prefetch(codes + ROWS_AHEAD * weight->row_step + i);
-        if (row == part.row || row % weight->block_rows == 0)
-            spread_scales(scales, weight, row, part.column, 1, part.columns);
-        decode_row(weight->type, to, readable((const char *)codes, end, bytes + WK_VECTOR_BYTES, spare),
-                   scales, part.columns);
+    for (int64_t i = 0; i < part.rows; i++, row += weight->row_step, panel += WK_DECODED_LENGTH) {
+        uint8_t spare[WK_DECODED_LENGTH + WK_VECTOR_BYTES];
+        const uint8_t *codes = readable(row, end, bytes + WK_VECTOR_BYTES, spare);
+        for (int64_t at = 0; at < bytes; at += WK_CACHE_LINE)
+            __builtin_prefetch(row + ROWS_AHEAD * weight->row_step + at);
+        if (has_runs) decode_row(weight->type, RUN, panel, codes, scales[i], part.columns);
+        else decode_row(weight->type, 1, panel, codes, panel, part.columns);
     }
 }
 
@@ -122,6 +142,14 @@ enum {
     PANEL_BLOCKS = PANEL_WIDTH > 16 ? 16 : 32, /* a panel fills about half of the first cache */
     AHEAD_BYTES = 2048,
 };
+
+/* A row of the weight, as it is read in groups of GROUP_BYTES, and where the weight's memory ends. */
+typedef struct {
+    const char *codes, *codes_end, *scales, *scales_end;
+    wk_dtype scale_dtype;
+    int64_t scale_size, last_group;
+    ints in_last_group; /* a mask of its scales */
+} row_reader;
 
 /* One block of each of a panel's rows. */
 typedef struct {

@@ -71,33 +71,44 @@ WK_INLINE TARGET floats TYPED(add_group)(floats sums, const TYPED(group) * group
                       SHUFFLE(scales, scales, BLOCK_IN_LANE, _) * group->scales);
 }
 
-/* A row's last group reads on into the next row: the codes there meet zeros, and the scales are cleared. Only
- * where memory may end is a group copied first. */
+/* Groups are read whole, so a row's last one runs on into the next row. The codes there meet zeros, and the
+ * scales are cleared, as they may not be finite. */
+WK_INLINE TARGET float TYPED(dot_row)(const TYPED(group) * groups, row_reader row, bool nears_end) {
+    ints spare[4];
+    floats lanes = {0};
+    for (int64_t g = 0; g <= row.last_group; g++) {
+        const void *scales =
+            nears_end ? readable(row.scales, row.scales_end, LANES * row.scale_size, spare) : row.scales;
+        floats scale = load_scales(scales, row.scale_dtype);
+        if (g == row.last_group) scale = (floats)((ints)scale & row.in_last_group);
+        const void *codes = nears_end ? readable(row.codes, row.codes_end, GROUP_BYTES, spare) : row.codes;
+        lanes = TYPED(add_group)(lanes, &groups[g], codes, scale);
+        row.codes += GROUP_BYTES;
+        row.scales += GROUP_BLOCKS * row.scale_size;
+    }
+    FOLD(lanes, PLUS);
+    return lanes[0];
+}
+
 WK_INLINE TARGET void TYPED(dot_with)(wk_dtype dtype, float *sums, const TYPED(group) * groups,
                                       const wk_coded_matrix *weight, int64_t first, int64_t count) {
-    int64_t blocks = wk_ceil_div(weight->columns, WK_ROUNDED_BLOCK), size = wk_dtypes[dtype].size;
-    int64_t whole = weight->columns / (GROUP_BLOCKS * WK_ROUNDED_BLOCK),
+    int64_t blocks = wk_ceil_div(weight->columns, WK_ROUNDED_BLOCK), last_group = (blocks - 1) / GROUP_BLOCKS;
+    int64_t size = wk_dtypes[dtype].size, code_step = weight->row_step,
             scale_step = weight->scale_row_step * size;
-    const char *codes_end = end_of_codes(weight);
-    const char *scales_end = end_of_rows(weight->scales, weight->rows, scale_step, blocks * size);
-    for (int64_t row = first; row < first + count; row++) {
-        const char *codes = (const char *)weight->codes + row * weight->row_step;
-        const char *scales = (const char *)weight->scales + row * scale_step;
-        int64_t plain = scales_end - scales >= (blocks + LANES) * size ? whole : 0;
-        const TYPED(group) *group = groups;
-        floats lanes = {0};
-        for (; group < groups + plain; group++, codes += GROUP_BYTES, scales += GROUP_BLOCKS * size)
-            lanes = TYPED(add_group)(lanes, group, codes, load_scales(scales, dtype));
-        for (int64_t left = blocks - plain * GROUP_BLOCKS; left > 0; left -= GROUP_BLOCKS) {
-            ints spare[4], in_row = (ints){EACH_LANE(LANE_NUMBER, _)} < (int32_t)wk_lesser(left, LANES);
-            ints scale = (ints)load_scales(readable(scales, scales_end, LANES * size, spare), dtype) & in_row;
-            lanes = TYPED(add_group)(lanes, group++, readable(codes, codes_end, GROUP_BYTES, spare),
-                                     (floats)scale);
-            codes += GROUP_BYTES;
-            scales += GROUP_BLOCKS * size;
-        }
-        FOLD(lanes, PLUS);
-        sums[row - first] = lanes[0];
+    row_reader row = {.codes = (const char *)weight->codes + first * code_step,
+                      .codes_end = end_of_codes(weight),
+                      .scales = (const char *)weight->scales + first * scale_step,
+                      .scales_end = end_of_rows(weight->scales, weight->rows, scale_step, blocks * size),
+                      .scale_dtype = dtype,
+                      .scale_size = size,
+                      .last_group = last_group,
+                      .in_last_group =
+                          (ints){EACH_LANE(LANE_NUMBER, _)} < (int32_t)(blocks - last_group * GROUP_BLOCKS)};
+    for (int64_t i = 0; i < count; i++, row.codes += code_step, row.scales += scale_step) {
+        bool nears_end = row.codes_end - row.codes < (last_group + 1) * GROUP_BYTES ||
+                         row.scales_end - row.scales < (blocks + LANES) * size;
+        sums[i] = __builtin_expect(nears_end, false) ? TYPED(dot_row)(groups, row, true)
+                                                     : TYPED(dot_row)(groups, row, false);
     }
 }
 
@@ -127,8 +138,9 @@ static void TYPED(pack_vector)(panel_block *panel, int vector, const wk_coded_ma
         memcpy(codes[i],
                weight->codes + (part.row + i) * weight->row_step + wk_code_bytes(weight->type, part.column),
                bytes);
-        spread_scales(scales[i], weight, part.row + i, part.column, WK_ROUNDED_BLOCK, blocks);
     }
+    part.rows = wk_lesser(part.rows, LANES);
+    if (part.rows > 0) spread_scales(*scales, PANEL_BLOCKS, weight, part, WK_ROUNDED_BLOCK);
 
     ints cells[4];
     for (int64_t cell = 0; cell < blocks * BLOCK_CELLS; cell++) {
