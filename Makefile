@@ -19,12 +19,7 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 # $(call configure,FOLDER,OPTIONS). A folder that exists keeps its generator.
 configure = CMAKE_GENERATOR=Ninja cmake -S . -B $(1) -DWICK_WERROR=$(WERROR) $(2) >/dev/null
 
-<<<<<<< ours
-.PHONY: all demo gpt2 heat test test-gpu sanitize parity lint format bench install clean help configure packages
-.PHONY: test-packages
-=======
-.PHONY: all demo gpt2 finetune perplexity heat test test-gpu sanitize parity lint format bench install clean help configure packages
->>>>>>> theirs
+.PHONY: $(shell sed -n 's/^\([a-z0-9-]*\):.*/\1/p' Makefile)
 # The targets share one build folder, and each is parallel inside.
 .NOTPARALLEL:
 
