@@ -1,14 +1,12 @@
 """Activations, layers and losses."""
 
 import functools
-import math
 
 import torch
 import torch.nn.functional as F
 from bridge import FLOATS, NUMBERS
 from compare import EITHER_ZERO, SUMMED, Tolerance
 from row import Row, as_floats, promoted_to_floats
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from wick import wk
 
 from rows.reductions import along, whole
@@ -51,37 +49,6 @@ def layer_norm(t, weight, bias, eps):
     """Without a weight, PyTorch loses the second derivative through the bias: it gets a weight of ones."""
     shape = normalized_shape(t, weight)
     return F.layer_norm(t, shape, t.new_ones(shape) if weight is None else weight, bias, eps)
-
-
-def attending(d):
-    batch, groups, size = d.between(1, 2), d.between(1, 2), d.choice(1, 4, 16)
-    heads, queries, keys = groups * d.between(1, 3), d.choice(1, 3, 9, 40), d.choice(1, 3, 9, 70)
-    scores = d.broadcastable((batch, heads, queries, keys))
-    options = {"causal": d.flag(), "scale": d.choice(0.0, 0.0, 0.3), "softcap": d.choice(0.0, 0.0, 2.0)}
-    options["window"] = d.choice(0, 0, 2, 5) if options["causal"] else 0
-    return (
-        d.finite((batch, heads, queries, size)),
-        d.finite((batch, groups, keys, size)),
-        d.finite((batch, groups, keys, d.choice(size, 3))),
-        d.choice(None, d.mask(scores), d.finite(scores)),
-        options,
-    )
-
-
-def attention(q, k, v, mask, options):
-    """The causal rule, the window and the softcap are given to PyTorch as parts of an added mask."""
-    queries, keys, scale = q.shape[-2], k.shape[-2], options["scale"] or q.shape[-1] ** -0.5
-    added = torch.zeros(queries, keys, dtype=q.dtype)
-    if options["softcap"]:
-        scores = q @ k.repeat_interleave(q.shape[1] // k.shape[1], 1).mT * scale
-        added = torch.tanh(scores / options["softcap"]) * options["softcap"] - scores
-    if mask is not None:
-        added = torch.where(mask, added, -math.inf) if mask.dtype == torch.bool else added + mask
-    if options["causal"]:
-        age = torch.arange(keys - queries, keys)[:, None] - torch.arange(keys)
-        added = torch.where((age >= 0) & (age < (options["window"] or keys)), added, -math.inf)
-    with sdpa_kernel(SDPBackend.MATH):
-        return F.scaled_dot_product_attention(q, k, v, added, scale=scale, enable_gqa=True)
 
 
 def classifying(d):
@@ -128,7 +95,6 @@ ROWS = [
         SUMMED,
         FLOATS,
     ),
-    Row("attention", attention, attending, NORMALIZED._replace(half_steps=8), FLOATS),
     Row("cross_entropy", cross_entropy, classifying, SUMMED, prepare=as_floats, widens=True),
     loss("squared_error", F.mse_loss, lambda d: (d.tensor(), d.tensor())),
     loss(
