@@ -1,0 +1,105 @@
+"""ResNet-18, the norms over channels, and resizing."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch.nn import functional
+
+from torch_resnet import resnet_logits, write_random
+from workload import (
+    Array,
+    Context,
+    Function,
+    Model,
+    Prepared,
+    Workload,
+    no_more_memory_than,
+    normal,
+    times_as_fast,
+)
+
+RESNET = Model("resnet-18", write_random, published=False)
+MODES = ("bilinear", "nearest", "bicubic")  # in the order of wk_interpolation
+MAPS = (32, 64, 56, 56)
+
+
+def resnet(context: Context, images: Array) -> Callable[[], Array]:
+    stored = load_file(Path(context.model_folder) / "model.safetensors")
+    weights = {name: each.to(context.device, context.dtype, copy=True) for name, each in stored.items()}
+    return partial(context.compile(resnet_logits), weights, images)
+
+
+def input_gradient(function: Function) -> Function:
+    """Forward and backward. The first argument is the result's gradient."""
+
+    def both_ways(seed: Array, *arguments: Array) -> Array:
+        tracked = [each.detach().requires_grad_() if torch.is_tensor(each) else each for each in arguments]
+        with torch.enable_grad():
+            result = function(*tracked)
+        return torch.autograd.grad(result, [each for each in tracked if torch.is_tensor(each)], seed)[0]
+
+    return both_ways
+
+
+def batch_norm(x: Array, weight: Array, bias: Array) -> Array:
+    return functional.batch_norm(x, None, None, weight, bias, training=True)
+
+
+def group_norm(x: Array, weight: Array, bias: Array) -> Array:
+    return functional.group_norm(x, 8, weight, bias)
+
+
+def doubled(x: Array, mode: int) -> Array:
+    return functional.interpolate(x, scale_factor=2, mode=MODES[mode])
+
+
+def norm_workloads(name: str, norm: Function) -> list[Workload]:
+    title, function = f"{name} norm 32x64x56x56", f"{name}_norm"
+    return [
+        Workload(title, function, normal(MAPS, 64, 64), norm),
+        Workload(
+            f"{title} and its gradients",
+            f"{function}_gradients",
+            normal(MAPS, MAPS, 64, 64),
+            input_gradient(norm),
+        ),
+    ]
+
+
+def resizing_workloads(mode: int) -> list[Workload]:
+    title, small, large = (
+        f"interpolate {MODES[mode]} 8x64x56x56 to 112x112",
+        (8, 64, 56, 56),
+        (8, 64, 112, 112),
+    )
+    return [
+        Workload(title, "doubled", normal(small), doubled, settings=[mode]),
+        Workload(
+            f"{title} and its gradient",
+            "doubled_gradient",
+            normal(large, small),
+            input_gradient(doubled),
+            settings=[mode],
+        ),
+    ]
+
+
+WORKLOADS = [
+    *(
+        Workload(
+            f"resnet-18 batch {batch}",
+            "resnet",
+            normal((batch, 3, 224, 224)),
+            Prepared(resnet),
+            model=RESNET,
+            targets=[times_as_fast(1, "torch"), no_more_memory_than("torch")],
+        )
+        for batch in (1, 16)
+    ),
+    *norm_workloads("batch", batch_norm),
+    *norm_workloads("group", group_norm),
+    *(each for mode in range(len(MODES)) for each in resizing_workloads(mode)),
+]
