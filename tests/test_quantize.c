@@ -86,6 +86,14 @@ TEST(blocks_of_zeros_and_of_tiny_values_quantize_to_finite_values) {
     EXPECT(isfinite(wk_item(wk_quant_scales(tiny))));
 }
 
+TEST(the_ends_of_a_dtype_quantize_to_finite_values) {
+    EXPECT_PRINTS(round_trip(LIT("f16[65504, -65504]"), "q8s:f16"), "f16[65024, -65024]");
+    static const char *const ends[] = {"f16[65504, -65504]", "[3.4028235e38, -3.4028235e38]"};
+    for (wk_quant_scheme scheme = {.scale_dtype = WK_BF16}; scheme.value <= WK_E2M1; scheme.value++)
+        for (size_t i = 0; i < COUNT(ends); i++)
+            EXPECT_PRINTS(wk_is_finite(wk_quantize(LIT(ends[i]), scheme, wk_none())), "[T, T]");
+}
+
 TEST(a_short_last_block_has_a_scale_of_its_own) {
     wk_tensor *t = LIT("[[127, 1, 2, 3, 4, 5], [254, 2, 4, 6, 8, 10]]"), *q = quantized(t, "q8s:4");
     EXPECT_SAME(wk_quant_scales(q), wk_div(LIT("[[127, 5], [254, 10]]"), wk_num(127)));

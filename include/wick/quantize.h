@@ -39,7 +39,8 @@ typedef struct {
  * `scales` has the shape that wk_quant_scales describes (a lone scale may have any rank, or be a literal).
  * With wk_none(), each is its block's greatest finite magnitude over half the range of the codes. A scale
  * is rounded away from zero to the scheme's dtype; one that is 0 or not finite becomes the least normal
- * f32 first. A code is the one nearest to `element / scale`, ties going away from zero; NaN gives 0. */
+ * f32 first. A code is the one nearest to `element / scale`, ties going away from zero, among those that
+ * stand for a finite value; NaN gives 0. */
 WK_API wk_tensor *wk_quantize(wk_tensor *t, wk_quant_scheme scheme, wk_tensor *scales);
 
 /** The floats that `t` stands for, in its dtype. A tensor that is not quantized passes through. */
@@ -62,7 +63,8 @@ WK_API wk_tensor *wk_quant_codes(wk_tensor *t);
 WK_API wk_tensor *wk_quant_scales(wk_tensor *t);
 
 /** The quantized tensor of `shape` and the float `dtype` that has these codes and scales. They are on one
- * device, with the shapes and dtypes that the two functions above give, and are neither copied nor read. */
+ * device, with the shapes and dtypes that the two functions above give, and are neither copied nor read.
+ * The result is untracked. */
 WK_API wk_tensor *wk_from_quantized(wk_tensor *codes, wk_tensor *scales, wk_dims shape, wk_dtype dtype,
                                     wk_quant_scheme scheme);
 

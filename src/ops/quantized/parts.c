@@ -67,20 +67,19 @@ void wk_split_blocks(wk_parts *parts, int dim) {
 }
 
 /* The last dimension is stretched last: that step fuses into its user, and the others are stored. */
-wk_tensor *wk_spread_scales(const wk_parts *parts) {
-    if (!parts->packing.listed) return wk_reshape(parts->scales, WK_NO_DIMS);
-    wk_tensor *scales = parts->scales;
+wk_tensor *wk_spread_blocks(const wk_parts *parts, wk_tensor *values) {
+    if (!parts->packing.listed) return wk_reshape(values, WK_NO_DIMS);
     for (int dim = 0; dim < parts->shape.count; dim++) {
         int64_t extent = parts->packing.block.at[dim], size = parts->shape.at[dim];
-        if (extent > 1 && extent < size) scales = wk_stretch(scales, dim, extent, size);
+        if (extent > 1 && extent < size) values = wk_stretch(values, dim, extent, size);
     }
-    return scales;
+    return values;
 }
 
 wk_tensor *wk_floats_of(wk_parts parts) {
     wk_loosen(&parts);
     wk_tensor *numbers = wk_decode(parts.codes, parts.packing.value, wk_wide_of(parts.dtype));
-    numbers = wk_mul(numbers, wk_spread_scales(&parts));
+    numbers = wk_mul(numbers, wk_spread_blocks(&parts, parts.scales));
     /* wk_abs_packed gives these a negative scale, and its zeros must not be negative. */
     return wk_cast(wk_is_full_range(parts.packing.value) ? wk_add(numbers, wk_zero()) : numbers, parts.dtype);
 }

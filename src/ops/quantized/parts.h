@@ -42,8 +42,8 @@ void wk_list_block(wk_parts *parts, int count);
 /* Gives the blocks an extent of 1 along `dim`, by repeating their scales. */
 void wk_split_blocks(wk_parts *parts, int dim);
 
-/* Each element's scale, in a tensor that broadcasts to the shape. */
-wk_tensor *wk_spread_scales(const wk_parts *parts);
+/* From a value for each block, such as its scale, one for each element: it broadcasts to the shape. */
+wk_tensor *wk_spread_blocks(const wk_parts *parts, wk_tensor *values);
 
 /* The packed tensor, and the floats that it stands for. */
 wk_tensor *wk_put_together(wk_parts parts);

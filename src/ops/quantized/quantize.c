@@ -3,6 +3,13 @@
 
 #include "ops/quantized/parts.h"
 
+static const struct {
+    double epsilon, tiniest, most;
+} limits[] = {[WK_F16] = {0x1p-10, 0x1p-24, 65504},
+              [WK_BF16] = {0x1p-7, 0x1p-133, 0x1.FEp127},
+              [WK_F32] = {FLT_EPSILON, FLT_TRUE_MIN, FLT_MAX},
+              [WK_F64] = {DBL_EPSILON, DBL_TRUE_MIN, DBL_MAX}};
+
 /* ---- Scales ---- */
 
 static wk_tensor *block_peaks(wk_tensor *magnitudes, int dim, int64_t extent) {
@@ -51,11 +58,6 @@ static wk_tensor *given_scales(wk_tensor *scales, const wk_parts *parts, wk_devi
 /* Rounding down would push a block's peak past the last code. Adding 5/8 of epsilon times a float is adding
  * between 5/8 and 5/4 of its last place, which rounds to the next one. */
 static wk_tensor *round_scales_up(wk_tensor *scales, wk_dtype dtype) {
-    static const struct {
-        double epsilon, tiniest, most;
-    } limits[] = {[WK_F16] = {0x1p-10, 0x1p-24, 65504},
-                  [WK_BF16] = {0x1p-7, 0x1p-133, 0x1.FEp127},
-                  [WK_F32] = {FLT_EPSILON, FLT_TRUE_MIN, FLT_MAX}};
     wk_tensor *usable = wk_bitwise_and(wk_is_finite(scales), wk_not_equal(scales, wk_zero()));
     wk_tensor *size =
         wk_where(usable, wk_minimum(wk_abs(scales), wk_num(limits[dtype].most)), wk_num(FLT_MIN));
@@ -67,6 +69,31 @@ static wk_tensor *round_scales_up(wk_tensor *scales, wk_dtype dtype) {
 }
 
 /* ---- Making ---- */
+
+/* For each scale, the greatest magnitude that a code may have: beside the end of the tensor's dtype, the
+ * nearest code can stand for more than that holds. */
+static wk_tensor *finite_reach(const wk_parts *parts) {
+    wk_quant_value value = parts->packing.value;
+    wk_dtype wide = wk_wide_of(parts->dtype);
+    wk_tensor *scales = wk_abs(wk_cast(parts->scales, wide)),
+              *end = wk_div(wk_num(limits[parts->dtype].most), scales);
+    wk_tensor *nearest, *below;
+    if (wk_quant_values[value].fraction_bits) {
+        wk_tensor *code = wk_encode(end, value);
+        nearest = wk_decode(code, value, wide);
+        below = wk_decode(wk_sub(code, wk_one()), value, wide);
+    } else {
+        nearest = wk_floor(wk_add(end, wk_num(0.5)));
+        below = wk_sub(nearest, wk_one());
+    }
+    return wk_where(wk_is_inf(wk_cast(wk_mul(nearest, scales), parts->dtype)), below, nearest);
+}
+
+static wk_tensor *nearest_codes(wk_tensor *wide, const wk_parts *parts) {
+    wk_tensor *reach = wk_spread_blocks(parts, finite_reach(parts));
+    wk_tensor *numbers = wk_div(wide, wk_spread_blocks(parts, parts->scales));
+    return wk_encode(wk_clamp(numbers, wk_neg(reach), reach), parts->packing.value);
+}
 
 wk_tensor *wk_quantize(wk_tensor *t, wk_quant_scheme scheme, wk_tensor *scales) {
     WK_ENTER;
@@ -84,7 +111,7 @@ wk_tensor *wk_quantize(wk_tensor *t, wk_quant_scheme scheme, wk_tensor *scales) 
     scales = scales == wk_none() ? scales_from_peaks(wk_as(t, wide, device), &parts)
                                  : given_scales(scales, &parts, device);
     parts.scales = round_scales_up(scales, scheme.scale_dtype);
-    parts.codes = wk_encode(wk_div(wk_as(t, wide, device), wk_spread_scales(&parts)), scheme.value);
+    parts.codes = nearest_codes(wk_as(t, wide, device), &parts);
     parts.loose = true;
     wk_tensor *result = wk_put_together(parts);
     return result && wk_compute(WK_TENSORS(result)) ? wk_give(result) : NULL;
