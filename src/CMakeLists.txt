@@ -16,7 +16,7 @@ list(FILTER sources EXCLUDE REGEX "/backends/cpu/simd/")
 # CUDA kernels are compiled at run time, from text that the library carries.
 file(GLOB device_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backends/cuda/device/*)
 list(APPEND device_files ../include/wick/types.h base/common.h base/half.h base/layout.h base/philox.h
-     kernel/codes.h kernel/attention.h kernel/op.h kernel/ops.def backends/gpu/arguments.h)
+     kernel/attention.h kernel/codes.h kernel/op.h kernel/ops.def kernel/window.h backends/gpu/arguments.h)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/cuda_files.c)
 add_custom_command(OUTPUT ${embedded} DEPENDS ${device_files} ../cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${device_files}"

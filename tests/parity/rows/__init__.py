@@ -1,9 +1,6 @@
 """The parity table: one row for each public operation, or for each of its modes."""
 
-from rows import attention, creation, elementwise, indexing, networks, products, reductions, shapes, vision
+from importlib import import_module
+from pkgutil import iter_modules
 
-ROWS = [
-    row
-    for family in (creation, elementwise, reductions, shapes, indexing, products, networks, attention, vision)
-    for row in family.ROWS
-]
+ROWS = [row for family in iter_modules(__path__) for row in import_module(f"rows.{family.name}").ROWS]
