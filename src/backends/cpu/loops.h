@@ -37,6 +37,7 @@ typedef enum {
     WK_LINK_SUB_FROM,
     WK_LINK_DIV_INTO,
     WK_LINK_NEG,
+    WK_LINK_SQRT,
     WK_LINK_EXP,
     WK_LINK_TANH,
 } wk_link_kind;

@@ -27,9 +27,9 @@ typedef struct {
 /* What an instruction would be in a chain, where the value so far is its first operand. */
 static inline wk_link_kind wk_link_kind_of(const wk_instruction *step) {
     static const uint8_t kinds[WK_OP_COUNT] = {
-        [WK_OP_add] = WK_LINK_ADD,  [WK_OP_mul] = WK_LINK_MUL, [WK_OP_sub] = WK_LINK_SUB,
-        [WK_OP_div] = WK_LINK_DIV,  [WK_OP_neg] = WK_LINK_NEG, [WK_OP_exp] = WK_LINK_EXP,
-        [WK_OP_tanh] = WK_LINK_TANH};
+        [WK_OP_add] = WK_LINK_ADD,   [WK_OP_mul] = WK_LINK_MUL,  [WK_OP_sub] = WK_LINK_SUB,
+        [WK_OP_div] = WK_LINK_DIV,   [WK_OP_neg] = WK_LINK_NEG,  [WK_OP_exp] = WK_LINK_EXP,
+        [WK_OP_tanh] = WK_LINK_TANH, [WK_OP_sqrt] = WK_LINK_SQRT};
     return step->opcode == WK_DO_APPLY && step->dtype == WK_F32 && !step->per_row ? kinds[step->op]
                                                                                   : WK_LINK_NONE;
 }

@@ -10,6 +10,11 @@ WK_INLINE floats combine(wk_op op, floats a, floats b) {
     return op == WK_OP_add ? a + b : op == WK_OP_sub ? a - b : op == WK_OP_mul ? a * b : a / b;
 }
 
+WK_INLINE floats roots_of(floats vector) {
+    for (int i = 0; i < WK_LANES(float); i++) vector[i] = __builtin_sqrtf(vector[i]);
+    return vector;
+}
+
 WK_INLINE void link_block(floats *block, wk_op op, bool swapped, const wk_link *link, int64_t first) {
     const float *other = link->other.data;
     if (link->other.uniform) {
@@ -41,6 +46,7 @@ WK_INLINE void run_link(floats *block, const wk_link *link, int64_t first) {
     case WK_LINK_SUB_FROM: link_block(block, WK_OP_sub, true, link, first); break;
     case WK_LINK_DIV_INTO: link_block(block, WK_OP_div, true, link, first); break;
     case WK_LINK_NEG: EACH_VECTOR(v) block[v] = -block[v]; break;
+    case WK_LINK_SQRT: EACH_VECTOR(v) block[v] = roots_of(block[v]); break;
     case WK_LINK_EXP: map_block(exp_block, block); break;
     case WK_LINK_TANH: map_block(tanh_block, block); break;
     default: WK_UNREACHABLE();
