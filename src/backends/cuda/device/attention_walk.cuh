@@ -1,0 +1,163 @@
+/* Which tiles of the scores a block works on, and what the masks and dropout do to each. */
+#pragma once
+
+#include "attention_patch.cuh"
+#include "base/philox.h"
+
+/* A block owns a tile of rows for each of its groups, and walks along the columns. Rows are queries and
+ * columns keys, or the reverse if BY_KEY. Unless GENERAL there is no mask, softcap or dropout. */
+template <class E, bool GENERAL, bool BY_KEY> struct walk {
+    using T = typename E::T;
+    using W = typename E::W;
+    static constexpr int ROWS = E::GROUPS * TILE;
+
+    const arguments &job;
+    int rows, columns, least, most; /* column - row lies between the last two */
+    int batch, own_head, slice;
+    int block_top, top; /* the first row of the block, and of this thread's group */
+    int begin, end;     /* of the columns */
+
+    /* Within a section, whose operands fit the cache, the longest causal walks start first. */
+    explicit walk(const arguments &given) : job(given) {
+        rows = BY_KEY ? job.keys : job.queries;
+        columns = BY_KEY ? job.queries : job.keys;
+        least = BY_KEY ? -job.most_lead : job.least_lead;
+        most = BY_KEY ? -job.least_lead : job.most_lead;
+        u32 heads = BY_KEY ? job.key_heads : job.heads, bands = (rows + ROWS - 1) / ROWS, number = blockIdx.x;
+        slice = 0;
+        if constexpr (E::WIDTH != E::PANELS * TILE) {
+            slice = number % job.slices;
+            number /= job.slices;
+        }
+        u32 first = number / (bands * job.section) * job.section;
+        u32 section = min(u32(job.section), job.batches * heads - first), within = number - first * bands;
+        u32 band = within / section, head = first + within - band * section;
+        batch = head / heads;
+        own_head = head - batch * heads;
+        block_top = (BY_KEY ? band : bands - 1 - band) * ROWS;
+        top = block_top + (E::GROUPS > 1 ? group_number() * TILE : 0);
+        begin = max(block_top + least, 0) / TILE * TILE;
+        end = min(min(block_top + ROWS, rows) + most, columns);
+    }
+
+    int survey_of(int head, int row, int column) const {
+        if (!GENERAL || !job.mask.start) return WK_CUDA_MASK_SHOWS;
+        return *element_of<u8>(job.survey, batch, head, (BY_KEY ? column : row) / TILE,
+                               (BY_KEY ? row : column) / TILE);
+    }
+
+    /* The first tile from `left` on that the mask does not hide from the whole block. */
+    int next_shown(int head, int left) const {
+        if (!GENERAL || !job.mask.start) return left;
+        for (; left < end; left += TILE) {
+            EACH(group, E::GROUPS) {
+                int row = block_top + group * TILE;
+                if (row < rows && survey_of(head, row, left) & WK_CUDA_MASK_SHOWS) return left;
+            }
+        }
+        return left;
+    }
+
+    bool group_sees(int head, int left) const {
+        return E::GROUPS == 1 || (top < rows && left - top - TILE < most && left - top + TILE > least &&
+                                  survey_of(head, top, left) & WK_CUDA_MASK_SHOWS);
+    }
+
+    /* Calls use(stage, head, left) for each tile that this group sees, in `count` heads from `head` on,
+     * once the block's fetch(stage, head, left) has arrived. */
+    template <class Fetch, class Use> void each_tile(int head, int count, Fetch fetch, Use use) const {
+        int stop = head + count, left = begin;
+        auto settle = [&] {
+            while ((left = next_shown(head, left)) >= end && ++head < stop) left = begin;
+        };
+        settle();
+        if (head < stop) fetch(0, head, left);
+        for (int stage = 0; head < stop; stage ^= 1) {
+            int this_head = head, this_left = left;
+            left += TILE;
+            settle();
+            await_fetches();
+            if (head < stop) fetch(stage ^ 1, head, left);
+            if (group_sees(this_head, this_left)) use(stage, this_head, this_left);
+        }
+    }
+
+    /* Turns products into scores, and gives the softcap's slopes. Unless GENERAL, it leaves the scale to
+     * the exponential. */
+    patch<W> score(patch<W> &scores, int head, int left) const {
+        patch<W> slopes = {};
+        if constexpr (GENERAL) {
+            EACH(i, PATCH) slopes[i] = 1;
+            EACH(i, PATCH) scores[i] *= W(job.scale);
+            if (job.softcap > 0) cap(scores, slopes);
+            if (survey_of(head, top, left) & WK_CUDA_MASK_ALTERS) add_mask(scores, head, left);
+        }
+        if (left - top + TILE - 1 > most || left - top - TILE + 1 < least || left + TILE > columns)
+            hide_outside(scores, left);
+        return slopes;
+    }
+
+    void cap(patch<W> &scores, patch<W> &slopes) const {
+        W limit = job.softcap, inverse = 1 / limit;
+        EACH(i, PATCH) {
+            W ratio = tanh_apart(scores[i] * inverse);
+            scores[i] = ratio * limit;
+            slopes[i] = fma(-ratio, ratio, W(1));
+        }
+    }
+
+    void add_mask(patch<W> &scores, int head, int left) const {
+        i64 down = BY_KEY ? job.mask.column : job.mask.row, along = BY_KEY ? job.mask.row : job.mask.column;
+        int first = left + first_column();
+        with_mask<T>(job, [&](auto *mask) {
+            mask += batch * job.mask.batch + head * job.mask.head;
+            EACH(i, PATCH) {
+                int row = min(top + first_row() + row_of(i), rows - 1);
+                int column = min(first + column_of(i), columns - 1);
+                scores[i] = biased(scores[i], bias_of<W>(mask[row * down + column * along]));
+            }
+        });
+    }
+
+    void hide_outside(patch<W> &scores, int left) const {
+        int first = left + first_column(), from[2], to[2];
+        EACH(side, 2) {
+            int row = top + first_row() + 8 * side;
+            from[side] = row + least - first;
+            to[side] = min(row + most, columns - 1) - first;
+        }
+        EACH(i, PATCH) {
+            if (column_of(i) < from[side_of(i)] || column_of(i) > to[side_of(i)])
+                scores[i] = minus_infinity<W>();
+        }
+    }
+
+    bool drops() const { return GENERAL && job.seed; }
+
+    /* A bit for each weight of the patch that dropout keeps. */
+    u32 kept_bits(int head, int left) const {
+        u64 seed = job.seed[0] | u64(job.seed[job.seed_stride]) << 32;
+        u64 before = (u64(batch) * job.heads + head) * wk_dropout_pairs(job.keys);
+        u32 bits = 0;
+#pragma unroll 2
+        for (int block = 0; block < PATCH / WK_PHILOX_WORDS; block++) {
+            int i = block / 2 * 8 + block % 2;
+            u64 row = wk_dropout_pair(top + first_row()),
+                column = wk_dropout_pair(left + first_column() + column_of(i));
+            u32 words[WK_PHILOX_WORDS];
+            wk_philox(seed,
+                      (before + (BY_KEY ? row : column)) * wk_dropout_pairs(job.queries) +
+                          (BY_KEY ? column : row),
+                      words);
+            EACH(word, WK_PHILOX_WORDS) {
+                int row_side = BY_KEY ? word / 2 : word % 2, column_side = BY_KEY ? word % 2 : word / 2;
+                bits |= u32(words[word] >= job.threshold) << (i + 4 * column_side + 2 * row_side);
+            }
+        }
+        return bits;
+    }
+
+    void drop(patch<W> &values, u32 kept) const {
+        EACH(i, PATCH) values[i] *= kept >> i & 1 ? W(job.boost) : 0;
+    }
+};
