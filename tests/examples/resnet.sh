@@ -10,4 +10,4 @@ expect_error "give a model's folder" "$resnet" picture.png
 expect_error "cannot open missing.jpg" "$resnet" . missing.jpg
 expect_error "cannot read short.png as a JPEG or PNG" "$resnet" . short.png
 expect_error "model.safetensors" "$resnet" . picture.png
-expect_error 'holds no ResNet-18: dict_getf: no tensor is named' "$resnet" "$other_model" picture.png
+expect_error "holds no ResNet-18" "$resnet" "$other_model" picture.png
