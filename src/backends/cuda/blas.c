@@ -201,7 +201,7 @@ static bool multiply(const request *asked, const wk_gpu_product *product, wk_cub
                  wk_nvidia.cublasLtMatmul(gpu->blas.handle, asked->operation, alpha, starts[OF_B],
                                           layouts[OF_B], starts[OF_A], layouts[OF_A], beta, starts[OF_OUT],
                                           layouts[OF_OUT], starts[OF_OUT], layouts[OF_OUT], choice.algorithm,
-                                          workspace.memory, choice.workspace_bytes, gpu->stream));
+                                          workspace.memory, choice.workspace_bytes, wk_cuda_stream(gpu)));
 }
 
 static request request_for(const wk_gpu_product *product, bool allow_tf32) {

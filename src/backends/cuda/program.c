@@ -32,7 +32,7 @@ static const wk_dialect cuda_cpp = {
     .statements =
         {
             [WK_DO_LOAD] = "  load<$dtype, $access>(v$id, job.a$id, $level);\n",
-            [WK_DO_INDEX] = "  find_places(v$id, job.a$id, $level);\n",
+            [WK_DO_INDEX] = "  find_places<$access>(v$id, job.a$id, $level);\n",
             [WK_DO_CONSTANT] = "  EACH(k, $level.size) v$id[k] = constant<$computed>(job.a$id);\n",
             [WK_DO_RANDOM] = "  take_draws(v$id, job.a$id, $level);\n",
             [WK_DO_CAST] = "  EACH(k, $level.size) v$id[k] = convert<$dtype>(v$a[k]);\n",

@@ -159,11 +159,9 @@ WK_INLINE void pass(wk_gpu_plan *plan, const void *argument, size_t size) {
 static void pass_operand(wk_gpu_plan *plan, wk_gpu_step *step, const wk_view *view) {
     const wk_layout *layout = &view->layout;
     wk_gpu_operand operand = {.offset = layout->offset, .stride = layout->rank ? layout->strides[0] : 0};
-    if (step->opcode != WK_DO_INDEX) {
-        operand.start = wk_view_start(view);
-        bool in_chunks = !step->per_row || plan->recipe.walk == WK_WALK_ACROSS;
-        step->access = access_of(view, in_chunks ? plan->recipe.width : 1);
-    }
+    if (step->opcode != WK_DO_INDEX) operand.start = wk_view_start(view);
+    bool in_chunks = !step->per_row || plan->recipe.walk == WK_WALK_ACROSS;
+    step->access = access_of(view, in_chunks ? plan->recipe.width : 1);
     step->rank = wk_larger(layout->rank, 1);
     pass(plan, &operand, sizeof operand);
     for (int dim = 1; dim < layout->rank; dim++)

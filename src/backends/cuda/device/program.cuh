@@ -136,10 +136,13 @@ inline void store(const computed<T> *values, const operand<RANK> &to, const shar
     }
 }
 
-template <class T, int RANK, int COUNT, int SIZE>
+template <int ACCESS, class T, int RANK, int COUNT, int SIZE>
 inline void find_places(T *values, const operand<RANK> &of, const share<COUNT, SIZE> &mine) {
-    EACH(k, COUNT * SIZE)
-        values[k] = T(of.outermost.offset + locate<WK_ACCESS_APART>(of, mine.first[k / SIZE] + k % SIZE));
+    EACH(c, COUNT)
+        EACH(k, SIZE) {
+            place at = locate<ACCESS>(of, mine.first[c] + (ACCESS == WK_ACCESS_APART ? k : 0));
+            values[c * SIZE + k] = T(of.outermost.offset + at) + (ACCESS == WK_ACCESS_PACKED ? k : 0);
+        }
 }
 
 template <class T> inline T constant(u64 bits) { return reinterpret<T>(bits_of<T>(bits)); }
