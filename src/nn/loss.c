@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "nn/nn.h"
+#include "ops/lines.h"
 #include "tensor/joint.h"
 
-/* Picking the label's score by comparison, not by gathering, lets the loss and its gradient each be one
- * pass over the logits. An ignored label matches no class. */
+/* A comparison, unlike a scatter, lets the gradient be one pass. An ignored label matches no class. */
 static wk_tensor *is_label(wk_tensor *logits, wk_tensor *labels) {
     return wk_equal(wk_iota_along(logits, -1), labels);
 }
@@ -29,12 +29,19 @@ static bool cross_entropy_gradients(const wk_joint_backward *backward, wk_tensor
     return grads[LOGITS] != NULL;
 }
 
+static wk_tensor *score_of_label(wk_tensor *logits, wk_tensor *labels) {
+    if (!logits || !labels) return NULL;
+    wk_tensor *rows = wk_reshape_to(logits, wk_domain_around(logits, wk_rank(logits) - 1));
+    return wk_reshape(wk_gather_lines(rows, wk_reshape(labels, WK_DIMS(wk_numel(labels), 1, 1))),
+                      wk_shape_of(labels));
+}
+
 /* `labels` is a column, with -1 for those that are ignored. */
 static wk_tensor *cross_entropy(wk_tensor *logits, wk_tensor *labels) {
     static const wk_descriptor descriptor = {.name = "cross_entropy", .gradients = cross_entropy_gradients};
     wk_tensor *x = wk_as_wide_float(wk_detach(logits));
     wk_tensor *peak = wk_numel(x) > 0 ? wk_max_dim(x, -1) : wk_zero();
-    wk_tensor *picked = wk_sum_dim(wk_where(is_label(x, labels), x, wk_zero()), -1);
+    wk_tensor *picked = wk_as_wide_float(score_of_label(wk_detach(logits), labels));
     wk_tensor *total = wk_sum_dim(wk_exp(wk_sub(x, peak)), -1);
     wk_tensor *loss =
         wk_where(wk_less(labels, wk_zero()), wk_zero(), wk_sub(wk_log(total), wk_sub(picked, peak)));
