@@ -47,18 +47,28 @@ static wk_tensor *remember(const reading *now, int layer, wk_tensor *keys_and_va
     return wk_set_slice(held, fresh, keys_and_values) == WK_OK ? wk_narrow(held, -2, 0, end) : NULL;
 }
 
+enum { QUERIES, KEYS, VALUES };
+
+/* [batch, length, 3, heads, head size] -> [batch, heads, length, head size] */
+static wk_tensor *by_heads(wk_tensor *qkv, int part) {
+    return wk_swap_dims(wk_index(qkv, ":, :, %d", part), 1, 2);
+}
+
 /* Each token gathers from those before it. [batch, length, width] in and out. */
 static wk_tensor *attention(const reading *now, int layer, wk_tensor *x) {
     const gpt2 *model = now->model;
     wk_dims split = WK_DIMS(wk_size(x, 0), wk_size(x, 1), 3, model->config.heads, -1);
     wk_tensor *qkv = wk_reshape(linear(model, layer, "attn.c_attn", x), split);
-    qkv = wk_permute(qkv, WK_DIMS(2, 0, 3, 1, 4)); /* [3, batch, heads, length, head size] */
-
-    wk_tensor *kv = wk_index(qkv, "1:");
-    if (now->cache) kv = remember(now, layer, kv);
-    wk_tensor *heads = wk_attention(wk_index(qkv, "0"), wk_index(kv, "0"), wk_index(kv, "1"),
-                                    now->visible ? now->visible : wk_none(),
-                                    (wk_attention_options){.causal = !now->visible});
+    wk_tensor *keys = by_heads(qkv, KEYS), *values = by_heads(qkv, VALUES);
+    if (now->cache) {
+        wk_tensor *held =
+            remember(now, layer, wk_permute(wk_narrow(qkv, 2, KEYS, 2), WK_DIMS(2, 0, 3, 1, 4)));
+        keys = wk_index(held, "0");
+        values = wk_index(held, "1");
+    }
+    wk_tensor *heads =
+        wk_attention(by_heads(qkv, QUERIES), keys, values, now->visible ? now->visible : wk_none(),
+                     (wk_attention_options){.causal = !now->visible});
     return linear(model, layer, "attn.c_proj", wk_flatten(wk_swap_dims(heads, 1, 2), 2, 3));
 }
 

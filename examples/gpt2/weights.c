@@ -58,18 +58,16 @@ static bool is_stored_transposed(const char *name, wk_tensor *weight) {
     return strncmp(name, "h.", 2) == 0 && wk_rank(weight) == 2;
 }
 
-/* Only what is multiplied is quantized. */
+/* Only what is multiplied is quantized. The token embeddings keep 8 bits: in 4, the model predicts far worse.
+ */
 static wk_tensor *in_format(const char *name, wk_tensor *weight, gpt2_format format) {
     weight = wk_cast(weight, format.dtype);
     if (format.quantization == GPT2_FLOATS || wk_rank(weight) != 2 || strcmp(name, "wpe.weight") == 0)
         return weight;
-#if 0
     wk_quant_scheme scheme;
     bool coarse = format.quantization == GPT2_Q4 && strcmp(name, "wte.weight") != 0;
     CHECK(wk_quant_scheme_parse(coarse ? "q4" : "q8", &scheme) == WK_OK);
     return wk_quantize(weight, scheme, wk_none());
-#endif
-    return NULL;
 }
 
 /* Moves one tensor from the file's dict to the model's, so that it is never held in two forms for long. */
@@ -84,7 +82,7 @@ static void take(loader *from, const char *part, const char *kind, wk_dims shape
     wk_tensor *weight = is_stored_transposed(name, stored) ? wk_contiguous(wk_transpose(stored)) : stored;
     CHECK(wk_eval(WK_TENSORS(weight)) == WK_OK); /* alone, a transpose goes by tiles */
     weight = wk_dict_put(from->weights, name, in_format(name, weight, from->format));
-    CHECK(weight && (0 || wk_eval(WK_TENSORS(weight)) == WK_OK));
+    CHECK(wk_eval(WK_TENSORS(weight)) == WK_OK);
     CHECK(wk_dict_remove(from->stored, stored_name) == WK_OK);
     wk_scope_end(scope);
 }

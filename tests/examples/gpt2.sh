@@ -19,6 +19,9 @@ greedy=$(run "héllo" --greedy)
 for dtype in bf16 f16; do
     [[ $(run hi --dtype $dtype --tokens 3 --seed 1 2>&1) == *"wrote 3 at "*" tokens/s"* ]] || fail "$dtype"
 done
+for scheme in q8 q4; do
+    [[ $(run hi --quantize $scheme --tokens 3 --seed 1 2>&1) == *"wrote 3 at "* ]] || fail "$scheme"
+done
 
 expect_error "one prompt" run
 expect_error "one prompt" run two words
@@ -36,6 +39,7 @@ for temperature in 0 nan inf warm; do
 done
 expect_error "--tokens needs a value" run hi --tokens
 expect_error "f32, bf16 or f16" run hi --dtype i8
+expect_error "q8 or q4" run hi --quantize q3
 expect_error "unknown option --fast" run hi --fast
 expect_error "unknown option -x" run hi -xy
 expect_error "unknown option --�[2J" run hi $'--\e[2J'

@@ -12,6 +12,9 @@ finetune text tuned --steps 200 --length 16 --rate 0.01 >losses
 [ "$(grep -c '^step [0-9]* loss [0-9.]*$' losses)" = 200 ] || fail "not every step has a loss"
 expect_between 100 "$(perplexity "$model" text)" 2000
 expect_between 1 "$(perplexity tuned text --tokens 16)" 1.5
+for scheme in q8 q4; do
+    expect_between 1 "$(perplexity tuned text --tokens 16 --quantize $scheme)" 2
+done
 [ "$("$programs/gpt2" tuned "one tw" --greedy --tokens 7)" = "one two three" ] || fail "it has not learned the text"
 
 # The vocabulary is padded for bf16, which must not change the loss.

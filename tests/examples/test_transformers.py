@@ -93,7 +93,7 @@ def test_greedy_text_is_that_of_transformers(model, prompt, count):
     assert generate(model, prompt, "--greedy", f"--tokens={count}") == f"{prompt}{added.removesuffix(END)}\n"
 
 
-@pytest.mark.parametrize("dtype", ["f32", "bf16", "f16"])
-def test_each_dtype_can_count(dtype):
-    text = generate(MODELS[1], "1, 2, 3, 4, 5, 6,", "--greedy", "--tokens=8", f"--dtype={dtype}")
+@pytest.mark.parametrize("flag", ["dtype=f32", "dtype=bf16", "dtype=f16", "quantize=q8", "quantize=q4"])
+def test_each_format_can_count(flag):
+    text = generate(MODELS[1], "1, 2, 3, 4, 5, 6,", "--greedy", "--tokens=8", f"--{flag}")
     assert text == "1, 2, 3, 4, 5, 6, 7, 8, 9, 10,\n"
