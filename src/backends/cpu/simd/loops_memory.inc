@@ -49,8 +49,22 @@ WK_INLINE int64_t narrow_f16_vectors(uint16_t *out WK_UNUSED, const float *in WK
     return i;
 }
 
+/* Each element a constant few times, as the bytes of packed codes are read: such runs fill no vector. */
+WK_INLINE void repeat(wk_dtype dtype, void *out, const void *memory, const wk_region *region, int times) {
+    int64_t start = region->start, runs = region->runs;
+    EACH(run, runs) {
+#pragma GCC unroll 4
+        for (int i = 0; i < times; i++) widen(dtype, out, run * times + i, memory, start + run);
+    }
+}
+
 WK_INLINE void load(wk_dtype dtype, void *out, const void *memory, const wk_region *region) {
     int64_t length = region->length, stride = region->stride, runs = region->runs;
+    if (stride == 0 && region->run_stride == 1 && (length == 2 || length == 4)) {
+        if (length == 2) repeat(dtype, out, memory, region, 2);
+        else repeat(dtype, out, memory, region, 4);
+        return;
+    }
     int64_t size = wk_dtypes[dtype].size, run_bytes = length * wk_dtypes[wk_dtypes[dtype].computed_as].size;
     for (int64_t run = 0; run < runs; run++) {
         const void *from = (const char *)memory + (region->start + run * region->run_stride) * size;
@@ -59,7 +73,14 @@ WK_INLINE void load(wk_dtype dtype, void *out, const void *memory, const wk_regi
             int64_t done = dtype == WK_F16 ? widen_f16_vectors(to, from, length) : 0;
             EACH(i, length - done) widen(dtype, to, done + i, from, done + i);
         } else if (stride == 0) {
-            EACH(i, length) widen(dtype, to, i, from, 0);
+            union {
+                uint32_t u32;
+                uint64_t u64;
+                float f32;
+                double f64;
+            } one;
+            widen(dtype, &one, 0, from, 0);
+            EACH(i, length) widen(wk_wide_of(dtype), to, i, &one, 0);
         } else {
             for (int64_t i = 0; i < length; i++) widen(dtype, to, i, from, i * stride);
         }
