@@ -78,8 +78,8 @@ lint: test-packages configure ## Check the format, the folder order, and what th
 format: ## Format the C and Python sources in place
 	@scripts/lint --format
 
-install: configure ## Install the libraries, headers and wick.pc under PREFIX
-	@$(BUILD) --target wick wick_static
+install: configure ## Install the wick command, the libraries, headers and wick.pc under PREFIX
+	@$(BUILD) --target wick wick_static wick_cli
 	@cmake --install build --prefix "$(PREFIX)"
 
 clean: ## Remove the build folders

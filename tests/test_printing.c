@@ -1,4 +1,4 @@
-#include "support/test.h"
+#include "support/quantized.h"
 
 enum { ROOM = 1 << 14 };
 
@@ -30,6 +30,10 @@ TEST(a_printed_tensor_shows_its_type_device_and_elements) {
         EXPECT_HOLDS(text, wk_device_name(device));
         EXPECT_HOLDS(text, cases[i].elements);
     }
+}
+
+TEST(a_quantized_tensor_prints_its_scheme_and_its_floats) {
+    EXPECT_HOLDS(formatted(quantized(LIT("[-7, 2]"), "q4s")), ", quantized as q4s:f32\n[-7, 2]");
 }
 
 TEST(a_large_tensor_prints_only_its_ends) {

@@ -10,6 +10,8 @@ PKG_CONFIG_PATH=$(dirname "$(find "$PWD/moved" -name wick.pc)")${PKG_CONFIG_PATH
 export PKG_CONFIG_PATH
 libraries=$(pkg-config --variable=libdir wick)
 
+[ "$(moved/bin/wick --version)" = "wick $(pkg-config --modversion wick)" ] || fail "the wick command does not run"
+
 expect_only_wick_names() {
     nm --defined-only "$@" | awk 'NF == 3 { print $3 }' >names.txt
     grep -qx wk_add names.txt || fail "$2 lacks wk_add"
