@@ -7,6 +7,8 @@ SANITIZERS ?= address,undefined
 MODEL ?= openai-community/gpt2
 PROMPT ?= The lamp on the lighthouse keeper's desk
 TEXT ?= build/devil.txt
+RANKS ?= 1
+PICTURE ?= $(SAMPLE_PICTURE)
 export PROMPT
 # Without cached bytecode, every import of the peers compiles them again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -14,6 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PACKAGES := gcc g++ cmake ninja-build pkg-config libsleef-dev libjansson-dev zlib1g-dev \
             libcmocka-dev libpcre2-dev libstb-dev
 MPI_PACKAGES := libopenmpi-dev openmpi-bin
+SAMPLE_PICTURE := /usr/share/matplotlib/mpl-data/sample_data/grace_hopper.jpg
 BUILD := cmake --build build --parallel $(JOBS)
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 # $(call configure,FOLDER,OPTIONS). A folder that exists keeps its generator.
@@ -46,6 +49,21 @@ perplexity: configure $(TEXT) ## Measure GPT-2's perplexity on a text (TEXT=file
 build/devil.txt: | configure
 	@examples/gpt2/fetch-text $@
 
+fashion: ## Train a CNN on Fashion-MNIST, and plot its loss in build/ (RANKS=n for mpirun, ARGS=flags)
+	@scripts/need $(PACKAGES) dataset-fashion-mnist $(if $(filter-out 1,$(RANKS)),$(MPI_PACKAGES))
+	@$(call configure,build)
+	@$(BUILD) --target fashion
+	@$(if $(filter-out 1,$(RANKS)),mpirun -np $(RANKS)) build/examples/fashion /usr/share/datasets/fashion-mnist \
+	    --checkpoint build/fashion.safetensors --plot build/fashion.svg $(ARGS)
+
+# timm's files name no classes; those of Microsoft's ResNet-50 do.
+resnet: configure ## Classify a JPEG or PNG with ResNet-18 (PICTURE=file, ARGS=flags)
+	@$(BUILD) --target resnet
+	@[ "$(PICTURE)" != $(SAMPLE_PICTURE) ] || scripts/need python-matplotlib-data
+	@model=$$(scripts/model timm/resnet18.a1_in1k model.safetensors) && \
+	    names=$$(scripts/model microsoft/resnet-50 config.json) && \
+	    build/examples/resnet "$$model" --labels "$$names/config.json" $(ARGS) -- "$(PICTURE)"
+
 heat: configure ## Fit a heat equation by gradient, and draw it in build/heat.png
 	@$(BUILD) --target heat
 	@build/examples/heat build/heat.png
@@ -63,7 +81,7 @@ sanitize: packages test-packages ## Run the tests under ASan and UBSan, in build
 	@cd build-sanitize && $(CTEST) $(ARGS)
 
 parity: configure ## Compare with PyTorch, NumPy and transformers (ARGS=flags of pytest)
-	@$(BUILD) --target wick gpt2 gpt2_finetune gpt2_perplexity print_tokens tiny_gpt2
+	@$(BUILD) --target wick gpt2 gpt2_finetune gpt2_perplexity print_tokens tiny_gpt2 resnet
 	@peers=$$(scripts/venv peers) && \
 	    WICK_LIBRARY=build/libwick.so "$$peers/python" -m pytest tests/parity tests/examples $(ARGS)
 

@@ -27,6 +27,15 @@ add_test(NAME examples.gpt2_parts COMMAND gpt2_tests ${tiny_model})
 set_tests_properties(examples.gpt2 examples.gpt2_finetune examples.gpt2_parts
                      PROPERTIES FIXTURES_REQUIRED tiny_model)
 
+add_script(examples.resnet resnet.sh $<TARGET_FILE:resnet> $<TARGET_FILE:heat> ${tiny_model})
+set_tests_properties(examples.resnet PROPERTIES FIXTURES_REQUIRED tiny_model)
+add_script(examples.fashion fashion.sh $<TARGET_FILE:fashion>)
+set_tests_properties(examples.fashion PROPERTIES SKIP_RETURN_CODE 77)
+if(TARGET wick_mpi)
+  add_script(examples.fashion_2_ranks fashion.sh $<TARGET_FILE:fashion> ${PROJECT_SOURCE_DIR}/tests/mpi/run.sh 2)
+  set_tests_properties(examples.fashion_2_ranks PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 # A sanitized library is not one to install: it has the sanitizer's symbols, and needs its runtime.
 if(NOT WICK_SANITIZE)
   add_script(install install.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/installed.c)
