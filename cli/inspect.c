@@ -86,7 +86,8 @@ static void print_text(wk_reader *file, const statistics *found) {
     printf("%s: %s, %s, %s\n", wk_reader_format(file), count_text(wk_reader_count(file), "tensor").text,
            count_text(elements_of(file), "element").text, size_text(bytes_in(file)).text);
     wk_metadata metadata = wk_reader_metadata(file);
-    for (const wk_note *note = metadata.at; note < metadata.at + metadata.count; note++) {
+    for (int i = 0; i < metadata.count; i++) {
+        const wk_note *note = &metadata.at[i];
         size_t length = strlen(note->value);
         print_padded(note->key, 0);
         fputs(" = ", stdout);

@@ -25,6 +25,19 @@ TEST(quantized_tensors_are_saved_as_they_are) {
     expect_kept(device, quantized(LIT("f32(empty 0, 3)"), "q8"));
 }
 
+TEST(mapped_codes_multiply_at_any_alignment) {
+    wk_device *cpu = wk_device_get("cpu");
+    for (const char *const *scheme = (const char *[]){"q8", "q4", "e2m1:16", NULL}; *scheme; scheme++) {
+        wk_tensor *weight = quantized(sample(cpu, WK_F32, WK_DIMS(19, 96), -1, 1, 1), *scheme);
+        EXPECT_OK(SAVE("q.safetensors", LIT("u8[1]"), weight));
+        wk_tensor *mapped = tensor_in(temp_path("q.safetensors"), "b", NULL);
+        for (int64_t rows = 1; rows < 100; rows *= 40) {
+            wk_tensor *x = sample(cpu, WK_F32, WK_DIMS(rows, 96), -1, 1, 2);
+            EXPECT_SAME(wk_linear(x, mapped, wk_none()), wk_linear(x, weight, wk_none()));
+        }
+    }
+}
+
 /* The kept file is part of the program, so that the test runs wherever that is copied. */
 __attribute__((visibility("hidden"))) extern const char version_1_start[], version_1_end[];
 __asm__(".pushsection .rodata\n"

@@ -28,7 +28,7 @@ static void expect_round_trip(wk_device *device, wk_tensor *t) {
     }
 }
 
-TEST(every_dtype_and_layout_is_saved_in_every_format) {
+SLOW_TEST(every_dtype_and_layout_is_saved_in_every_format) {
     FOR_EACH_DTYPE(device, dtype)
     expect_round_trip(device, sample(device, dtype, WK_DIMS(2, 3), 0, 100, dtype));
     wk_tensor *t = sample(device, WK_F32, WK_DIMS(3, 4, 5), -1, 1, 1);
@@ -208,6 +208,19 @@ TEST(what_cannot_be_saved_is_refused) {
     EXPECT_STATUS(wk_save(temp_path("w.npz"), dict), WK_ERR_ARGUMENT, "caf\\xe9|not UTF-8");
     wk_dict_free(dict);
     EXPECT_EQUAL(files_in(temp_path("")), 1);
+}
+
+SLOW_TEST(more_arrays_than_a_reader_takes_are_not_saved) {
+    wk_dict *dict = wk_dict_new();
+    wk_tensor *t = LIT("u8(1)");
+    for (int i = 0; i <= WK_MAX_FILE_ARRAYS; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i);
+        wk_dict_put(dict, name, t);
+    }
+    EXPECT_STATUS(wk_save(temp_path("many.npz"), dict), WK_ERR_UNSUPPORTED,
+                  "up to 250000 arrays, not 250001");
+    wk_dict_free(dict);
 }
 
 TEST(bad_options_for_saving_are_refused) {

@@ -91,10 +91,20 @@ bool wk_json_put_text(json_t **object, const char *key, const char *text) {
     return string ? wk_json_put(object, key, string) : refuse_text(text);
 }
 
+typedef WK_ARRAY(char) growing_text;
+
+static int append(const char *bytes, size_t count, void *context) {
+    growing_text *text = context;
+    if (!wk_array_reserve(text, text->count + (int64_t)count)) return -1;
+    if (count) memcpy(text->at + text->count, bytes, count);
+    text->count += (int)count;
+    return 0;
+}
+
 char *wk_json_text(const json_t *value) {
-    size_t length = value ? json_dumpb(value, NULL, 0, JSON_COMPACT) : 0;
-    char *text = length ? wk_alloc_zeroed(length + 1, 1) : NULL;
-    if (text && json_dumpb(value, text, length, JSON_COMPACT) == length) return text;
-    wk_dealloc(text);
+    growing_text text = {0};
+    if (value && json_dump_callback(value, append, &text, JSON_COMPACT) == 0 && append("", 1, &text) == 0)
+        return text.at;
+    wk_array_free(&text);
     return refuse_for_memory(), NULL;
 }

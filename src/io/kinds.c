@@ -38,7 +38,7 @@ bool wk_refuse_pickle(const wk_file *file) {
 
 static bool is_text(const char *head, size_t length) {
     for (size_t i = 0; i < length; i++)
-        if ((unsigned char)head[i] < ' ' && !memchr(whitespace, head[i], strlen(whitespace))) return false;
+        if ((unsigned char)head[i] < ' ' && !memchr(whitespace, head[i], sizeof whitespace - 1)) return false;
     return true;
 }
 

@@ -159,7 +159,7 @@ wk_tensor *wk_reader_map(wk_reader *reader, const char *name) {
 
 wk_dict *wk_reader_dict(wk_reader *reader, wk_device *device) {
     WK_ENTER;
-    wk_dict *dict = reader ? wk_dict_new() : NULL;
+    wk_dict *dict = wk_dict_new();
     for (int i = 0; dict && i < reader->tensors.count; i++) {
         const char *name = reader->tensors.at[i].entry.name;
         if (wk_dict_put(dict, name, read_tensor(reader, name, device))) continue;
@@ -171,7 +171,7 @@ wk_dict *wk_reader_dict(wk_reader *reader, wk_device *device) {
 
 static wk_dict *load(const char *path, wk_device *device) {
     wk_reader *reader = wk_reader_open(path);
-    wk_dict *dict = wk_reader_dict(reader, device);
+    wk_dict *dict = reader ? wk_reader_dict(reader, device) : NULL;
     wk_reader_free(reader);
     return dict;
 }

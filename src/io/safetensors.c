@@ -113,7 +113,7 @@ static json_t *metadata_of(const wk_reader *reader) {
 
 wk_dict *wk_safetensors_load(const char *path, wk_device *device, json_t **metadata) {
     wk_reader *reader = wk_given(device, "the device") ? wk_reader_open(path) : NULL;
-    wk_dict *dict = wk_reader_dict(reader, device);
+    wk_dict *dict = reader ? wk_reader_dict(reader, device) : NULL;
     *metadata = dict ? metadata_of(reader) : NULL;
     wk_reader_free(reader);
     if (*metadata) return dict;
@@ -143,7 +143,7 @@ static bool describe_array(json_t **header, const char *name, wk_tensor *t, int6
     return wk_json_put(header, name,
                        json_pack("{s:s, s:o, s:[II]}", "dtype", dtype, "shape",
                                  wk_json_of_sizes(wk_shape_of(t)), "data_offsets", (json_int_t)start,
-                                 (json_int_t)(start + wk_nbytes(t))));
+                                 (json_int_t)start + (json_int_t)wk_nbytes(t)));
 }
 
 static char *header_text(wk_dict *arrays, json_t *metadata) {
