@@ -10,7 +10,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from bridge import ALL, NAMES, download, upload_as_view
+from bridge import ALL, NAMES, download, upload, upload_as_view
 from compare import assert_agree
 from draw import SHAPES, Draw
 from safetensors import safe_open
@@ -143,3 +143,23 @@ def test_names_what_it_cannot_load(tmp_path, write, message):
         write(file)
     with pytest.raises(WickError, match=message):
         wk.load_mapped(tmp_path / "model.safetensors")
+
+
+def test_a_quantized_tensor_is_stored_as_the_manual_says(device, tmp_path):
+    scheme = c_type("wk_quant_scheme")()
+    wk.quant_scheme_parse("q4", ctypes.byref(scheme))
+    weight, saved = wk.quantize(upload(torch.randn(3, 70), device), scheme, None), wk.dict_new()
+    wk.dict_put(saved, "w", weight)
+    wk.save(tmp_path / "q.safetensors", saved)
+    wk.dict_free(saved)
+    with safe_open(tmp_path / "q.safetensors", "pt") as file:
+        note = json.loads(file.metadata()["wick.quantized"])
+        packed, scales = file.get_tensor("w.codes").view(torch.int8), file.get_tensor("w.scales")
+    assert note == {
+        "version": 1,
+        "tensors": {"w": {"scheme": "q4f:32:f16", "dtype": "f32", "shape": [3, 70]}},
+    }
+    codes = torch.stack([packed << 4 >> 4, packed >> 4], -1).flatten(1)[:, :70]
+    assert torch.equal(
+        codes * scales.float().repeat_interleave(32, 1)[:, :70], download(wk.dequantize(weight))
+    )
