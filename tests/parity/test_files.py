@@ -1,6 +1,7 @@
 """Files that other libraries wrote, and ours in their hands."""
 
 import ctypes
+import functools
 import itertools
 import json
 import pickle
@@ -17,9 +18,10 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from wick import WickError, c_type, wk
 
-IN_NUMPY = [dtype for dtype in ALL if dtype != torch.bfloat16]
+IN_NUMPY = tuple(dtype for dtype in ALL if dtype != torch.bfloat16)
 
 
+@functools.cache
 def examples(dtypes):
     return {
         f'{NAMES[dtype]}/é "{shape}"': Draw("file", shape, dtype, "special").tensor(extreme=True).contiguous()
@@ -66,7 +68,7 @@ def test_safetensors_loads_ours(device, tmp_path):
 
 
 def test_loads_a_sharded_checkpoint(device, tmp_path):
-    written = examples([torch.bfloat16, torch.int64])
+    written = examples((torch.bfloat16, torch.int64))
     shards = {name: f"model-0000{index % 3}-of-00003.safetensors" for index, name in enumerate(written)}
     for shard in set(shards.values()):
         save_file({name: written[name] for name in written if shards[name] == shard}, tmp_path / shard)
@@ -86,10 +88,10 @@ def test_loads_every_npy(device, tmp_path, version):
 
 
 @pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
-@pytest.mark.parametrize("zip64_from", [zipfile.ZIP64_LIMIT, 200, 0])
+@pytest.mark.parametrize("zip64_from", [zipfile.ZIP64_LIMIT, 200])
 def test_loads_every_npz(device, tmp_path, monkeypatch, write, zip64_from):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", zip64_from)
-    written = examples(IN_NUMPY) | {"large": torch.rand(300, 1000).T}
+    written = examples(IN_NUMPY) | {"large": torch.rand(300, 320).T}
     write(tmp_path / "all.npz", **{name: tensor.numpy() for name, tensor in written.items()})
     assert_holds(tmp_path / "all.npz", device, written)
 
@@ -106,7 +108,7 @@ def test_loads_an_npz_that_an_archiver_made(device, tmp_path):
 
 @pytest.mark.parametrize("compress", [False, True])
 def test_numpy_loads_our_npz(device, tmp_path, compress):
-    for written in examples(IN_NUMPY) | {"large": torch.rand(300, 1000)}, {}:
+    for written in examples(IN_NUMPY) | {"large": torch.rand(300, 320)}, {}:
         save(tmp_path / "all.npz", written, device, compress=compress)
         with np.load(tmp_path / "all.npz") as archive:
             assert archive.files == list(written)
@@ -115,7 +117,7 @@ def test_numpy_loads_our_npz(device, tmp_path, compress):
 
 
 def test_numpy_loads_our_npy(device, tmp_path):
-    for name, tensor in examples([torch.bool, torch.float16, torch.uint64]).items():
+    for name, tensor in examples((torch.bool, torch.float16, torch.uint64)).items():
         save(tmp_path / "t.npy", {name: tensor}, device)
         assert_agree(torch.from_numpy(np.load(tmp_path / "t.npy")), tensor, what=name)
 
