@@ -92,6 +92,6 @@ def sampling(mode):
 ROWS = [
     Row("matmul", torch.matmul, multiplying, SUMMED, NUMBERS, promoted),
     Row("cross", lambda a, b, dim: torch.linalg.cross(a, b, dim=dim), crossing, SUMMED, NUMBERS),
-    Row("einsum", torch.einsum, contracting, SUMMED._replace(half_steps=2), NUMBERS, numpy=unsigned_einsum),
+    Row("einsum", torch.einsum, contracting, SUMMED, NUMBERS, numpy=unsigned_einsum),
     *(sampling(mode) for mode in ("bilinear", "nearest", "bicubic")),
 ]
