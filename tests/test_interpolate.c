@@ -37,7 +37,43 @@ TEST(interpolate_says_what_does_not_fit) {
     EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2, 2, 2), WK_NEAREST, false), WK_ERR_SHAPE, "[2, 2, 2]");
     EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2, 0), WK_NEAREST, false), WK_ERR_SHAPE, "[2, 0]");
     EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(INT64_MAX), WK_NEAREST, false), WK_ERR_SHAPE, "interpolate: ");
+    EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(1 << 16), WK_NEAREST, false), WK_ERR_UNSUPPORTED, "at most");
     EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2), WK_NEAREST, true), WK_ERR_ARGUMENT, "corners");
     EXPECT_REFUSED(wk_interpolate(x, WK_DIMS(2), 7, false), WK_ERR_ARGUMENT, "7 is no wk_interpolation");
     EXPECT_REFUSED(wk_interpolate(NULL, WK_DIMS(2), WK_NEAREST, false), WK_ERR_ARGUMENT, "NULL");
+}
+
+TEST(interpolate_and_its_gradient_agree_with_the_reference_on_views) {
+    static const struct {
+        wk_dims shape, size;
+    } cases[] = {
+        {{3, {2, 3, 50}}, {1, {131}}},
+        {{4, {5, 3, 37, 20}}, {2, {11, 73}}},
+        {{5, {1, 2, 4, 1, 9}}, {3, {7, 5, 9}}},
+    };
+    wk_device *devices[] = {device, wk_device_get("reference")};
+    FOR_EACH_DTYPE(device, dtype) {
+        for (size_t i = 0; is_float(dtype) && i < COUNT(cases) * 3; i++) {
+            wk_interpolation mode = (wk_interpolation)(i % 3);
+            describe_case("row %zu, mode %d, in %s", i / 3, mode, wk_dtype_name(dtype));
+            wk_tensor *results[2], *gradients[2];
+            for (int side = 0; side < 2; side++) {
+                wk_tensor *x = wk_require_grad(sample(devices[side], dtype, cases[i / 3].shape, -1, 1, 0));
+                wk_tensor *y = results[side] =
+                    wk_interpolate(wk_flip(x, WK_DIMS(-1)), cases[i / 3].size, mode, false);
+                wk_tensor *seed = sample(devices[side], dtype, wk_shape_of(y), -1, 1, 1);
+                EXPECT_OK(wk_vjp(y, seed, WK_TENSORS(x), &gradients[side], 0));
+            }
+            EXPECT_CLOSE(results[0], results[1], 8 * epsilon_of(dtype));
+            EXPECT_CLOSE(gradients[0], gradients[1], 16 * epsilon_of(dtype));
+        }
+    }
+}
+
+TEST(interpolating_images_needs_memory_only_for_the_result) {
+    needs_fusion(device);
+    wk_tensor *x = sample(device, WK_F32, WK_DIMS(2, 8, 32, 32), -1, 1, 0);
+    wk_device_stats start = start_counting(device);
+    wk_tensor *y = computed(wk_interpolate(x, WK_DIMS(64), WK_BICUBIC, false));
+    EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(y) * 9 / 8);
 }

@@ -59,7 +59,7 @@ WK_API wk_tensor *wk_batch_norm(wk_tensor *t, wk_tensor *mean, wk_tensor *var, w
 /** Resizes [batch, channels, ...] to `size`, which has an entry for each further dimension, or one for them
  * all. WK_BILINEAR and WK_BICUBIC work in any number of dimensions, without antialiasing; `align_corners`
  * makes their first and last samples those of `t`. WK_NEAREST keeps any dtype, and refuses `align_corners`.
- */
+ * One channel of one example has fewer than 2^31 elements, before and after. */
 WK_API wk_tensor *wk_interpolate(wk_tensor *t, wk_dims size, wk_interpolation mode, bool align_corners);
 
 /** A label whose loss is 0. */

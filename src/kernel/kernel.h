@@ -41,6 +41,7 @@ typedef enum {
     WK_ATTENTION,
     WK_CONVOLUTION,
     WK_POOLING,
+    WK_RESAMPLE,
     WK_FAMILY_COUNT
 } wk_family;
 

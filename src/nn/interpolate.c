@@ -1,8 +1,9 @@
-/* Resizing, one dimension at a time: each sample is a weighted sum of a few of the input's. */
+/* Resizing. Each sample is a weighted sum of a few of the input's, which tables list for each axis. The
+ * gradient is the same kernel, with the tables turned round. */
 #include <math.h>
 
 #include "base/alloc.h"
-#include "nn/nn.h"
+#include "nn/resample.h"
 
 typedef struct {
     wk_interpolation mode;
@@ -10,6 +11,10 @@ typedef struct {
     wk_dtype dtype; /* of the input */
     int64_t from, to;
 } resizing;
+
+static resizing along(resizing how, int64_t from, int64_t to) {
+    return (resizing){from == to ? WK_NEAREST : how.mode, how.align_corners, how.dtype, from, to};
+}
 
 static int tap_count(wk_interpolation mode) { return mode == WK_NEAREST ? 1 : mode == WK_BILINEAR ? 2 : 4; }
 
@@ -21,6 +26,7 @@ static double nearest_position(const resizing *how, int64_t sample) {
 
 /* Where a sample lies among the input's. */
 static double position_of(const resizing *how, int64_t sample) {
+    if (how->from == how->to) return (double)sample;
     if (how->mode == WK_NEAREST) return nearest_position(how, sample);
     if (how->align_corners)
         return (double)sample * (double)(how->from - 1) / (double)wk_larger(how->to - 1, 1);
@@ -30,48 +36,115 @@ static double position_of(const resizing *how, int64_t sample) {
 
 /* The cubic kernel is Keys', with a = -3/4. */
 static double weight_at(wk_interpolation mode, double distance) {
-    if (mode != WK_BICUBIC) return 1 - distance;
+    if (mode == WK_NEAREST) return 1;
+    if (mode == WK_BILINEAR) return 1 - distance;
     if (distance <= 1) return (1.25 * distance - 2.25) * distance * distance + 1;
     return ((-0.75 * distance + 3.75) * distance - 6) * distance + 3;
 }
 
-/* Fills tables of [taps, samples]. */
-static void fill_taps(const resizing *how, double *places, double *weights) {
-    int taps = tap_count(how->mode);
-    for (int64_t sample = 0; sample < how->to; sample++) {
+/* ---- Tables ---- */
+
+typedef struct {
+    int64_t samples, taps;
+    double *weights; /* [samples, taps], and the allocation of both; NULL on failure */
+    int32_t *places;
+} table;
+
+static table new_table(int64_t samples, int64_t taps) {
+    double *weights = wk_alloc_zeroed((size_t)samples, (size_t)taps * (sizeof(double) + sizeof(int32_t)));
+    return (table){samples, taps, weights, weights ? (int32_t *)(weights + samples * taps) : NULL};
+}
+
+static table table_for(const resizing *how) {
+    table made = new_table(how->to, tap_count(how->mode));
+    for (int64_t sample = 0, at = 0; made.weights && sample < how->to; sample++) {
         double position = position_of(how, sample), first = floor(position) - (how->mode == WK_BICUBIC);
-        for (int tap = 0; tap < taps; tap++) {
-            places[tap * how->to + sample] = fmin(fmax(first + tap, 0), (double)(how->from - 1));
-            weights[tap * how->to + sample] = weight_at(how->mode, fabs(first + tap - position));
+        for (int tap = 0; tap < made.taps; tap++, at++) {
+            made.places[at] = (int32_t)fmin(fmax(first + tap, 0), (double)(how->from - 1));
+            made.weights[at] = weight_at(how->mode, fabs(first + tap - position));
         }
     }
+    return made;
 }
 
-static wk_tensor *table_on(wk_device *device, const double *table, wk_dims shape, wk_dtype dtype) {
-    return wk_to(wk_cast(wk_from_data(table, shape, WK_F64, wk_host()), dtype), device);
-}
-
-static wk_tensor *resize_dim(wk_tensor *t, int dim, const resizing *how) {
-    WK_ENTER;
-    wk_device *device = wk_device_of(t);
-    int taps = tap_count(how->mode);
-    wk_dtype index_dtype = wk_index_dtype(device, how->from);
-    double *tables = index_dtype ? wk_alloc((size_t)how->to, 2 * (size_t)taps * sizeof *tables) : NULL;
-    if (!tables) return NULL;
-    fill_taps(how, tables, tables + taps * how->to);
-    wk_tensor *places = wk_bounded(table_on(device, tables, WK_DIMS(taps, how->to), index_dtype), how->from);
-    wk_tensor *weights =
-        taps > 1 ? table_on(device, tables + taps * how->to, WK_DIMS(taps, how->to, 1), wk_dtype_of(t))
-                 : NULL;
-    wk_dealloc(tables);
-
-    wk_tensor *lines = wk_reshape_to(t, wk_domain_around(t, dim)), *sum = NULL;
-    for (int tap = 0; tap < taps && (sum || tap == 0); tap++) {
-        wk_tensor *taken = wk_select(lines, 1, wk_index(places, "%d", tap));
-        if (taps > 1) taken = wk_mul(taken, wk_index(weights, "%d", tap));
-        sum = tap ? wk_add(sum, taken) : taken;
+/* For each of the `from` inputs, the samples that it goes into. Frees `forward`. */
+static table turned_round(table forward, int64_t from) {
+    int64_t *uses = forward.weights ? wk_alloc_zeroed((size_t)from, sizeof *uses) : NULL;
+    int64_t entries = uses ? forward.samples * forward.taps : 0, most = 0;
+    for (int64_t at = 0; at < entries; at++) most = wk_larger(most, ++uses[forward.places[at]]);
+    table back = uses ? new_table(from, most) : (table){0};
+    for (int64_t at = 0; back.weights && at < from * most; at++) back.places[at] = -1;
+    for (int64_t at = entries - 1; back.weights && at >= 0; at--) {
+        int64_t slot = forward.places[at] * most + --uses[forward.places[at]];
+        back.places[slot] = (int32_t)(at / forward.taps);
+        back.weights[slot] = forward.weights[at];
     }
-    return wk_give(wk_reshape(sum, wk_shape_with(t, dim, how->to)));
+    wk_dealloc(uses);
+    wk_dealloc(forward.weights);
+    return back;
+}
+
+static wk_taps taps_on(wk_device *device, const resizing *how, bool backwards) {
+    table made = backwards ? turned_round(table_for(how), how->from) : table_for(how);
+    if (!made.weights) return (wk_taps){0};
+    wk_dims shape = WK_DIMS(made.samples, made.taps);
+    wk_tensor *weights = wk_from_data(made.weights, shape, WK_F64, wk_host());
+    wk_taps taps = {wk_from_data(made.places, shape, WK_I32, device),
+                    wk_to(wk_cast(weights, how->dtype == WK_F64 ? WK_F64 : WK_F32), device)};
+    wk_dealloc(made.weights);
+    return taps;
+}
+
+/* ---- Resizing ---- */
+
+typedef struct {
+    resizing rows, columns;
+    bool backwards;
+} plane_resizing;
+
+static wk_tensor *resize_planes(wk_tensor *planes, plane_resizing how);
+
+static wk_tensor *resizing_gradient(const wk_backward *backward) {
+    plane_resizing how = *(const plane_resizing *)backward->attributes;
+    how.backwards = !how.backwards;
+    return resize_planes(backward->g, how);
+}
+
+static wk_tensor *resize_planes(wk_tensor *planes, plane_resizing how) {
+    static const wk_descriptor descriptor = {.name = "interpolate", .gradient = resizing_gradient};
+    if (!planes) return NULL;
+    wk_device *device = wk_device_of(planes);
+    wk_tensor *resized = wk_resample(wk_detach(planes), taps_on(device, &how.rows, how.backwards),
+                                     taps_on(device, &how.columns, how.backwards));
+    return wk_derive(resized, &descriptor, WK_TENSORS(planes), WK_ATTRIBUTES(how));
+}
+
+/* The last two dimensions take one pass, and each before them another. */
+static wk_tensor *resize_floats(wk_tensor *t, wk_dims shape, resizing how) {
+    int last = shape.count - 1;
+    wk_tensor *x = last > 3 ? wk_as_wide(t) : t; /* halves round once, after all the passes */
+    for (int dim = 2; x && dim < last - 1; dim++) {
+        wk_domain around = wk_domain_around(x, dim);
+        plane_resizing rows_only = {along(how, around.columns, shape.at[dim]),
+                                    along(how, around.inner, around.inner), false};
+        x = wk_reshape(resize_planes(wk_reshape_to(x, around), rows_only),
+                       wk_shape_with(x, dim, shape.at[dim]));
+    }
+    int64_t rows = last > 2 ? wk_size(t, -2) : 1, columns = wk_size(t, -1);
+    plane_resizing both = {along(how, rows, last > 2 ? shape.at[last - 1] : 1),
+                           along(how, columns, shape.at[last]), false};
+    x = wk_reshape(x, WK_DIMS(wk_product(last > 2 ? last - 1 : last, shape.at), rows, columns));
+    return wk_narrow_like(wk_reshape(resize_planes(x, both), shape), t);
+}
+
+/* The nearest of ints and bools, which no weight may touch. */
+static wk_tensor *pick_nearest(wk_tensor *t, wk_dims shape, resizing how) {
+    for (int dim = shape.count - 1; t && dim >= 2; dim--) {
+        how = along(how, wk_size(t, dim), shape.at[dim]);
+        t = wk_select(t, dim,
+                      wk_bounded(wk_squeeze(taps_on(wk_device_of(t), &how, false).places, 1), how.from));
+    }
+    return t;
 }
 
 static bool result_shape(wk_tensor *t, wk_dims size, wk_dims *shape) {
@@ -95,14 +168,14 @@ wk_tensor *wk_interpolate(wk_tensor *t, wk_dims size, wk_interpolation mode, boo
     if ((unsigned)mode > WK_BICUBIC) return wk_fail(WK_ERR_ARGUMENT, "%d is no wk_interpolation", (int)mode);
     if (mode == WK_NEAREST && align_corners)
         return wk_fail(WK_ERR_ARGUMENT, "WK_NEAREST cannot align corners");
-    wk_tensor *x = wk_unchanged(mode == WK_NEAREST ? t : wk_as_wide_float(t));
-    /* Whole rows move faster than single elements, so the last dimension is resized while there are the
-     * fewest rows: after those that shrink, and before those that grow. */
-    for (int turn = 0, spatial = shape.count - 2; x && turn < 2 * spatial; turn++) {
-        bool shrinking = turn < spatial;
-        int dim = shrinking ? 2 + turn : shape.count - 1 - (turn - spatial);
-        resizing how = {mode, align_corners, wk_dtype_of(t), wk_size(x, dim), shape.at[dim]};
-        if (shrinking ? how.to < how.from : how.to > how.from) x = resize_dim(x, dim, &how);
-    }
-    return wk_give(mode == WK_NEAREST ? x : wk_narrow_like(x, t));
+    int64_t largest = wk_larger(wk_product(shape.count - 2, shape.at + 2),
+                                wk_product(shape.count - 2, wk_node_of(t)->sizes + 2));
+    if (largest > INT32_MAX)
+        return wk_fail(WK_ERR_UNSUPPORTED, "a channel can have at most %d elements, not %" PRId64, INT32_MAX,
+                       largest);
+    resizing how = {mode, align_corners, wk_dtype_of(t), 0, 0};
+    if (mode == WK_NEAREST && wk_kind_of(t) != WK_KIND_FLOAT) return wk_give(pick_nearest(t, shape, how));
+    t = wk_as_float(t);
+    how.dtype = wk_dtype_of(t);
+    return t ? wk_give(resize_floats(t, shape, how)) : NULL;
 }

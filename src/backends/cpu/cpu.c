@@ -64,7 +64,8 @@ const wk_backend wk_cpu_backend = {
     .accepts = {[WK_QUANTIZED_MATMUL] = wk_cpu_accepts_quantized_matmul,
                 [WK_ATTENTION] = wk_cpu_accepts_attention,
                 [WK_CONVOLUTION] = wk_cpu_accepts_convolution,
-                [WK_POOLING] = wk_cpu_accepts_pooling},
+                [WK_POOLING] = wk_cpu_accepts_pooling,
+                [WK_RESAMPLE] = wk_cpu_accepts_resample},
     .run = {[WK_PROGRAM] = wk_cpu_program,
             [WK_COPY] = wk_cpu_copy,
             [WK_GATHER] = wk_cpu_gather,
@@ -75,5 +76,6 @@ const wk_backend wk_cpu_backend = {
             [WK_QUANTIZED_MATMUL] = wk_cpu_quantized_matmul,
             [WK_ATTENTION] = wk_cpu_attention,
             [WK_CONVOLUTION] = wk_cpu_convolution,
-            [WK_POOLING] = wk_cpu_pooling},
+            [WK_POOLING] = wk_cpu_pooling,
+            [WK_RESAMPLE] = wk_cpu_resample},
 };

@@ -21,3 +21,5 @@ bool wk_cpu_accepts_convolution(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_convolution(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_accepts_pooling(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_pooling(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_accepts_resample(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_resample(wk_device *device, const wk_kernel *kernel);

@@ -24,7 +24,8 @@ const wk_backend wk_cuda_backend = {
     .accepts = {[WK_QUANTIZED_MATMUL] = wk_cuda_accepts_quantized_matmul,
                 [WK_ATTENTION] = wk_cuda_accepts_attention,
                 [WK_CONVOLUTION] = wk_cuda_accepts_convolution,
-                [WK_POOLING] = wk_cuda_accepts_pooling},
+                [WK_POOLING] = wk_cuda_accepts_pooling,
+                [WK_RESAMPLE] = wk_cuda_accepts_resample},
     .run =
         {
             [WK_PROGRAM] = wk_cuda_run_program,
@@ -38,5 +39,6 @@ const wk_backend wk_cuda_backend = {
             [WK_ATTENTION] = wk_cuda_run_attention,
             [WK_CONVOLUTION] = wk_cuda_run_convolution,
             [WK_POOLING] = wk_cuda_run_pooling,
+            [WK_RESAMPLE] = wk_cuda_run_resample,
         },
 };

@@ -22,6 +22,8 @@ bool wk_cuda_accepts_convolution(wk_device *device, const wk_kernel *kernel);
 bool wk_cuda_run_convolution(wk_device *device, const wk_kernel *kernel);
 bool wk_cuda_accepts_pooling(wk_device *device, const wk_kernel *kernel);
 bool wk_cuda_run_pooling(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_accepts_resample(wk_device *device, const wk_kernel *kernel);
+bool wk_cuda_run_resample(wk_device *device, const wk_kernel *kernel);
 
 bool wk_cuda_copy(wk_device *device, const wk_view *from, const wk_view *to);
 

@@ -1,0 +1,19 @@
+/* What resample.cu is told. The host and the device both include this. */
+#pragma once
+
+#include "arguments.h"
+
+typedef struct {
+    const int32_t *places;
+    const void *weights;
+    int64_t taps, from;
+} wk_cuda_taps;
+
+typedef struct {
+    wk_cuda_rows in;
+    void *out;
+    wk_cuda_shape shape; /* of the result */
+    wk_cuda_taps rows, columns;
+} wk_cuda_resample_arguments;
+
+enum { WK_CUDA_RESAMPLED_PLANES = 4 }; /* by one thread, which reads its taps once for them all */
