@@ -240,7 +240,7 @@ static layer random_layer(operation does, uint64_t state) {
             options->output_padding.at[dim] = between(&state, 1, stride > dilation ? stride : dilation) - 1;
         }
         int64_t extra = between(&state, 0, rank == 1 ? 70 : rank == 2 ? 6 + 14 * dim : 2);
-        made.t.at[made.t.count++] = (least > 1 ? least : 1) + extra;
+        made.t.at[made.t.count++] = (least > 1 ? least : 1) + (does == TRANSPOSES ? extra / stride : extra);
     }
     return made;
 }

@@ -27,8 +27,9 @@ typedef struct {
 } wk_sliding;
 
 static inline wk_window wk_window_of(const wk_sliding *sliding, int dim) {
-    return (wk_window){sliding->taps[dim], sliding->stride[dim], sliding->dilation[dim],
-                       sliding->padding[dim]};
+    wk_window window = {sliding->taps[dim], sliding->stride[dim], sliding->dilation[dim],
+                        sliding->padding[dim]};
+    return window;
 }
 
 /* Whether there is one layer, which the window just passes on. */

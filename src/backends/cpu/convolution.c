@@ -10,8 +10,10 @@ enum {
     MOST_PIXELS = 512,
     LEAST_PIXELS = 128,     /* with fewer, too much of the last vectors is wasted */
     LEAST_THIN_PIXELS = 16, /* the same, where a group has so few filters that copying takes most time */
-    STAGED_PLANES = 96,     /* with MOST_PIXELS, they fill about half of the second cache */
-    THIN_PLANES = 24,       /* of several groups; about the first cache */
+    STAGED_PLANES = 48,     /* what a tile reads of them stays in the first cache for the next tile */
+    WEIGHT_PLANES = 96,     /* for the weight's gradient, whose tiles run along them */
+    THIN_PLANES = 24,       /* of several groups, all in the first cache */
+    LEAST_DEPTH = 64,       /* makes loading and storing a tile's sums cheap */
     MOST_FILTERS = 43 * WK_TILE_ROWS,
     PIECES_PER_THREAD = 8,
     GRAIN_WORK = 1 << 13,
@@ -24,9 +26,11 @@ void wk_convolution_init(wk_convolution *job, const wk_view *x, const wk_view *y
     job->loops = WK_LOOPS(wk_matmul)->indirect[wk_dtypes[x->dtype].computed_as];
     wk_patches_init(&job->patches, x, y, &arguments->sliding,
                     filters > WK_THIN_ROWS ? LEAST_PIXELS : LEAST_THIN_PIXELS, MOST_PIXELS);
+    job->patches.flipped = arguments->pass == WK_CONVOLVE_BACK;
     job->groups =
         wk_cut_of(groups, 1, filters > WK_THIN_ROWS ? 1 : wk_larger(THIN_PLANES / planes / channels, 1));
-    job->channels = wk_cut_of(channels, 1, wk_larger(STAGED_PLANES / planes, 1));
+    int64_t staged = (arguments->pass == WK_CONVOLVE_WEIGHT ? WEIGHT_PLANES : STAGED_PLANES) / planes;
+    job->channels = wk_cut_of(channels, 1, wk_larger(staged, wk_ceil_div(LEAST_DEPTH, job->patches.taps)));
     job->filters = wk_cut_of(filters, 1, filters);
     job->work = wk_work_times(wk_layout_count(&y->layout) / job->patches.loops->lanes + 1,
                               wk_work_times(channels, job->patches.taps));
@@ -98,31 +102,7 @@ static void convolve_pieces(void *context, int64_t begin, int64_t end, int worke
     }
 }
 
-static int64_t weight_bytes(const wk_view *weights, int size) {
-    return wk_round_up(wk_layout_count(&weights->layout) * size, WK_CACHE_LINE);
-}
-
-static int64_t copied_bytes(const wk_matmul_loops *loops, const wk_view *weights) {
-    return wk_layout_is_dense(&weights->layout) ? 0 : weight_bytes(weights, loops->size);
-}
-
-static int64_t widened_bytes(const wk_matmul_loops *loops, const wk_view *weights) {
-    return loops->size == loops->sum_size ? 0 : weight_bytes(weights, loops->sum_size);
-}
-
-static const char *usable_weights(const wk_matmul_loops *loops, const wk_view *weights, char *scratch) {
-    wk_view dense = *weights;
-    if (copied_bytes(loops, weights)) {
-        dense.memory = scratch + widened_bytes(loops, weights);
-        wk_layout_dense(&dense.layout, weights->layout.rank, weights->layout.sizes);
-        wk_cpu_copy_view(&dense, weights);
-    }
-    if (!widened_bytes(loops, weights)) return wk_view_start(&dense);
-    loops->widen(scratch, 0, &(wk_lines){wk_view_start(&dense), 1, 0, 1}, wk_layout_count(&dense.layout));
-    return scratch;
-}
-
-/* `y` may have any strides, the padding may be negative, and `weights` has any shape that is in order. */
+/* `y` may have any strides, the padding may be negative, and `weights` is as wk_filters_in_order takes it. */
 static bool convolve(wk_device *device, const wk_view *x, const wk_view *weights, const wk_view *bias,
                      const wk_view *y, const wk_convolution_arguments *arguments) {
     forward job = {.bias = bias};
@@ -135,16 +115,15 @@ static bool convolve(wk_device *device, const wk_view *x, const wk_view *weights
     int64_t pieces = piece_count(cut), rows = wk_longest_part(&cut->groups) * wk_longest_part(&cut->filters);
     threads = (int)wk_lesser(threads, pieces);
 
-    const wk_matmul_loops *loops = cut->patches.loops;
-    job.worker_bytes = cut->patches.stage_bytes + rows * cut->patches.pixel_room * loops->sum_size;
+    job.worker_bytes =
+        cut->patches.stage_bytes + rows * cut->patches.pixel_room * cut->patches.loops->sum_size;
     int64_t workers_bytes = threads * job.worker_bytes;
     wk_buffer buffer;
-    if (!wk_buffer_allocate_scratch(
-            &buffer, device, workers_bytes + copied_bytes(loops, weights) + widened_bytes(loops, weights)))
+    if (!wk_buffer_allocate_scratch(&buffer, device, workers_bytes + wk_filters_scratch_bytes(weights)))
         return false;
     job.scratch = buffer.memory;
-    job.weights = usable_weights(loops, weights, job.scratch + workers_bytes);
-    for (int i = 0; i < threads; i++) wk_stage_reset((wk_stage *)(job.scratch + i * job.worker_bytes));
+    job.weights = wk_filters_in_order(weights, job.scratch + workers_bytes);
+    wk_stages_reset(job.scratch, job.worker_bytes, threads);
     wk_parallel(threads, pieces, wk_ceil_div(GRAIN_WORK, cut->work / pieces + 1), convolve_pieces, &job);
     wk_buffer_free(&buffer, device);
     return true;
@@ -186,7 +165,7 @@ static bool narrow_to_phase(phase *part, int dim, int64_t tap, int64_t period) {
     if (first >= sliding->x_sizes[dim]) return false;
     take_every(&part->x.layout, WK_LAYERS + dim, first, window.stride,
                wk_ceil_div(sliding->x_sizes[dim] - first, window.stride));
-    take_every(&part->weights.layout, WK_LAYERS + 1 + dim, last, -period, taps);
+    take_every(&part->weights.layout, WK_LAYERS + 1 + dim, tap, period, taps);
     sliding->taps[dim] = taps;
     sliding->stride[dim] = 1;
     sliding->dilation[dim] = taps > 1 ? period * window.dilation / window.stride : 1;

@@ -15,8 +15,8 @@ typedef struct {
     /* A group's filters do not fill a vector, so vectors run along the pixels. Its sums are then [filter,
      * line], and otherwise [line, filter], where a line is a tap of a channel. */
     bool thin;
-    int64_t sums_step, group_sums, block_sums;
-    char *sums; /* [slice, block, group] */
+    int64_t sums_step, group_sums, block_bytes;
+    char *sums; /* a block's for each slice and block, or with one slice, for each worker */
     char *out;
     char *scratch; /* for each worker: a stage, a box of y, and its panels */
     int64_t box_bytes, worker_bytes;
@@ -82,41 +82,46 @@ static void add_box(const weight_job *job, wk_stage *stage, block part, char *su
     }
 }
 
+static void deliver(const weight_job *job, block part, char *sums) {
+    const wk_convolution *cut = &job->cut;
+    const wk_matmul_loops *loops = cut->patches.loops;
+    int64_t taps = cut->patches.taps, filter_length = cut->channels.length * taps;
+    for (int64_t i = 0; i < part.groups.count; i++, sums += job->group_sums * loops->sum_size) {
+        int64_t filter = (part.groups.first + i) * cut->filters.length + part.filters.first;
+        wk_grid out = {job->out + (filter * filter_length + part.channels.first * taps) * loops->size,
+                       filter_length, 1};
+        wk_grid from = job->thin ? (wk_grid){sums, job->sums_step, 1} : (wk_grid){sums, 1, job->sums_step};
+        loops->finish(out, from, (wk_grid){0}, part.filters.count, part.channels.count * taps);
+    }
+}
+
 static void sum_pieces(void *context, int64_t begin, int64_t end, int worker) {
     const weight_job *job = context;
     wk_stage *stage = (wk_stage *)(job->scratch + worker * job->worker_bytes);
-    int64_t bytes = job->block_sums * job->cut.patches.loops->sum_size;
+    bool whole = job->slices.parts == 1;
     for (int64_t piece = begin; piece < end; piece++) {
         int64_t index = piece;
         block part = take_block(&job->cut, &index);
         wk_span boxes = wk_take_part(&job->slices, &index);
-        memset(job->sums + piece * bytes, 0, bytes);
+        char *sums = job->sums + (whole ? worker : piece) * job->block_bytes;
+        memset(sums, 0, job->block_bytes);
         for (int64_t box = boxes.first; box < boxes.first + boxes.count; box++) {
             wk_stage_move(stage, &job->cut.patches, box, 0);
-            add_box(job, stage, part, job->sums + piece * bytes);
+            add_box(job, stage, part, sums);
         }
+        if (whole) deliver(job, part, sums);
     }
 }
 
-static void deliver_blocks(void *context, int64_t begin, int64_t end, int worker WK_UNUSED) {
+static void join_slices(void *context, int64_t begin, int64_t end, int worker WK_UNUSED) {
     const weight_job *job = context;
-    const wk_convolution *cut = &job->cut;
-    const wk_matmul_loops *loops = cut->patches.loops;
-    int64_t bytes = job->block_sums * loops->sum_size, taps = cut->patches.taps;
-    int64_t filter_length = cut->channels.length * taps;
+    const wk_matmul_loops *loops = job->cut.patches.loops;
     for (int64_t index = begin; index < end; index++) {
-        char *sums = job->sums + index * bytes;
+        char *sums = job->sums + index * job->block_bytes;
         for (int64_t slice = 1; slice < job->slices.parts; slice++)
-            loops->add(sums, sums + slice * block_count(cut) * bytes, job->block_sums);
-        block part = take_block(cut, &(int64_t){index});
-        for (int64_t i = 0; i < part.groups.count; i++, sums += job->group_sums * loops->sum_size) {
-            int64_t filter = (part.groups.first + i) * cut->filters.length + part.filters.first;
-            wk_grid out = {job->out + (filter * filter_length + part.channels.first * taps) * loops->size,
-                           filter_length, 1};
-            wk_grid from =
-                job->thin ? (wk_grid){sums, job->sums_step, 1} : (wk_grid){sums, 1, job->sums_step};
-            loops->finish(out, from, (wk_grid){0}, part.filters.count, part.channels.count * taps);
-        }
+            loops->add(sums, sums + slice * block_count(&job->cut) * job->block_bytes,
+                       job->block_bytes / loops->sum_size);
+        deliver(job, take_block(&job->cut, &(int64_t){index}), sums);
     }
 }
 
@@ -134,7 +139,7 @@ static void plan(weight_job *job) {
     int64_t row_bytes = cut->patches.pixel_room * loops->sum_size;
     job->sums_step = job->thin ? lines : wk_staggered(&cut->patches, filters);
     job->group_sums = job->sums_step * (job->thin ? filters : lines);
-    job->block_sums = wk_staggered(&cut->patches, groups * job->group_sums);
+    job->block_bytes = wk_round_up(groups * job->group_sums * loops->sum_size, WK_CACHE_LINE);
     job->box_bytes = groups * filters * row_bytes;
     job->worker_bytes = cut->patches.stage_bytes + job->box_bytes +
                         (job->thin ? 0 : wk_round_up(filters, loops->panel_width) * row_bytes);
@@ -144,18 +149,17 @@ bool wk_cpu_convolve_weight(wk_device *device, const wk_kernel *kernel) {
     weight_job job = {.out = wk_view_start(kernel->outputs)};
     wk_convolution_init(&job.cut, &kernel->inputs[0], &kernel->inputs[1], kernel->arguments);
     plan(&job);
-    int64_t blocks = block_count(&job.cut), pieces = blocks * job.slices.parts,
-            sums = pieces * job.block_sums;
+    int64_t blocks = block_count(&job.cut), pieces = blocks * job.slices.parts;
     int threads = (int)wk_lesser(wk_threads_for(job.cut.work), pieces);
+    int64_t sums_bytes = (pieces > blocks ? pieces : threads) * job.block_bytes;
     wk_buffer buffer;
-    if (!wk_buffer_allocate_scratch(&buffer, device,
-                                    threads * job.worker_bytes + sums * job.cut.patches.loops->sum_size))
-        return false;
+    if (!wk_buffer_allocate_scratch(&buffer, device, threads * job.worker_bytes + sums_bytes)) return false;
     job.scratch = buffer.memory;
     job.sums = job.scratch + threads * job.worker_bytes;
-    for (int i = 0; i < threads; i++) wk_stage_reset((wk_stage *)(job.scratch + i * job.worker_bytes));
+    wk_stages_reset(job.scratch, job.worker_bytes, threads);
     wk_parallel(threads, pieces, 1, sum_pieces, &job);
-    wk_parallel(wk_threads_for(sums), blocks, 1, deliver_blocks, &job);
+    if (pieces > blocks)
+        wk_parallel(wk_threads_for(sums_bytes / sizeof(double)), blocks, 1, join_slices, &job);
     wk_buffer_free(&buffer, device);
     return true;
 }

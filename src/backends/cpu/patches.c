@@ -88,6 +88,11 @@ static void write_offsets(wk_stage *stage, const wk_patches *patches) {
                 *offset++ = (plane + column) * patches->plane_step + row / patches->phases * shift;
         }
     }
+    for (int64_t *low = stage->offsets, *high = offset - 1; patches->flipped && low < high; low++, high--) {
+        int64_t first = *low;
+        *low = *high;
+        *high = first;
+    }
     for (; offset < stage->offsets + patches->channels * patches->taps; offset++)
         *offset = offset[-patches->taps] + patches->channel_step;
 }

@@ -24,6 +24,7 @@ typedef struct {
     wk_view x, y;
     wk_window windows[WK_SPATIAL_DIMS];
     int64_t taps;
+    bool flipped;                         /* the offsets list each window's taps from last to first */
     wk_cut images, layers, rows, columns; /* of y, into boxes */
 
     /* Set by wk_patches_lay_out. Row r of the window is in plane r % phases, r / phases * shift rows down. */
@@ -66,7 +67,10 @@ typedef struct {
     int64_t offsets[]; /* in the planes, of the box's first pixel for each channel and tap */
 } wk_stage;
 
-static inline void wk_stage_reset(wk_stage *stage) { stage->box = (wk_box){0}; }
+/* Readies the stages that the workers' scratch memory starts with. */
+static inline void wk_stages_reset(char *scratch, int64_t worker_bytes, int workers) {
+    for (int i = 0; i < workers; i++) ((wk_stage *)(scratch + i * worker_bytes))->box = (wk_box){0};
+}
 
 /* Moves a stage to a box. Tells whether more than its images changed, and then writes the padding anew. */
 bool wk_stage_move(wk_stage *stage, const wk_patches *patches, int64_t box, double padding);
@@ -76,6 +80,14 @@ void wk_stage_load(wk_stage *stage, const wk_patches *patches, wk_span channels)
 void wk_box_read(const wk_patches *patches, const wk_box *box, wk_span channels, char *sums);
 void wk_box_write(const wk_patches *patches, const wk_box *box, wk_span channels, char *sums,
                   const wk_view *bias);
+
+/* From a window's first tap to each, given the steps between taps. */
+static inline void wk_tap_offsets(const int64_t *taps, const int64_t *steps, int64_t *offsets) {
+    for (int64_t layer = 0; layer < taps[0]; layer++)
+        for (int64_t row = 0; row < taps[1]; row++)
+            for (int64_t column = 0; column < taps[2]; column++)
+                *offsets++ = layer * steps[0] + row * steps[1] + column * steps[2];
+}
 
 /* After how many taps the places repeat, modulo the stride; at most all of them. */
 static inline int64_t wk_tap_period(const wk_window *window) {

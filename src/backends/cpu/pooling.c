@@ -149,11 +149,8 @@ static void plan(pooling_job *job, const wk_kernel *kernel, const wk_sliding *sl
 
 static void find_distances(const wk_sliding *sliding, int64_t *distances) {
     const int64_t *sizes = sliding->x_sizes, *dilation = sliding->dilation;
-    for (int64_t layer = 0; layer < sliding->taps[0]; layer++)
-        for (int64_t row = 0; row < sliding->taps[1]; row++)
-            for (int64_t column = 0; column < sliding->taps[2]; column++)
-                *distances++ =
-                    (layer * dilation[0] * sizes[1] + row * dilation[1]) * sizes[2] + column * dilation[2];
+    int64_t steps[] = {dilation[0] * sizes[1] * sizes[2], dilation[1] * sizes[2], dilation[2]};
+    wk_tap_offsets(sliding->taps, steps, distances);
 }
 
 /* The distances between a window's taps must fit an i32. */
@@ -187,7 +184,7 @@ bool wk_cpu_pooling(wk_device *device, const wk_kernel *kernel) {
     int64_t *distances = (int64_t *)(job.scratch + threads * job.worker_bytes);
     find_distances(sliding, distances);
     job.shared.distances = distances;
-    for (int i = 0; i < threads; i++) wk_stage_reset(workspace_of(&job, i).stage);
+    wk_stages_reset(job.scratch, job.worker_bytes, threads);
     wk_parallel(threads, pieces, wk_ceil_div(GRAIN_WORK, work / pieces + 1), pool_pieces, &job);
     wk_buffer_free(&buffer, device);
     return true;

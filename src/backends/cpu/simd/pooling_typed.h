@@ -120,9 +120,8 @@ static void TYPED(add_shares)(const wk_pooling *job, const wk_box *box, void *pi
     for (int64_t i = 0; i < count; i++) shares[i] /= ((const T *)divisors)[i];
     wk_span layers = taps_near(job, 0, box->layer.first, 0);
     for (int64_t tap = layers.first; tap < layers.first + layers.count; tap++)
-        for (int64_t column = 0; column < job->patches.windows[2].taps; column++)
-            TYPED(add_column)
-            (job, box, shares, wk_tap_place(&job->patches.windows[0], box->layer.first, tap), column, x);
+        for (int64_t column = 0; column < job->patches.windows[2].taps; column++) TYPED(add_column)
+    (job, box, shares, wk_tap_place(&job->patches.windows[0], box->layer.first, tap), column, x);
 }
 
 static const wk_pooling_loops TYPED(loops) = {TYPED(greatest), TYPED(add_at_greatest), TYPED(divisors),
