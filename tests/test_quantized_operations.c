@@ -17,9 +17,9 @@ static wk_quant_scheme draw_scheme(uint64_t *random, int rank) {
     return scheme;
 }
 
-/* A GPU compiles each kernel. */
-static uint64_t fewer_on_a_gpu(wk_device *device, uint64_t count) {
-    return device_is(device, "cpu") || device_is(device, "reference") ? count : count / 40;
+/* The reference device is slow, and a GPU compiles each kernel. */
+static uint64_t share_for(wk_device *device, uint64_t count) {
+    return device_is(device, "cpu") ? count : device_is(device, "reference") ? count / 4 : count / 40;
 }
 
 /* What a file would hold of it must give it back. */
@@ -51,6 +51,7 @@ static void run_quantized(const program *p, wk_device *device) {
         if (s->op == &literal_operation) continue;
         compare_step(s, values[i], run_step(s, floats, device));
         expect_parts_agree(values[i]);
+        if (!same_dims(wk_shape_of(values[i]), s->shape)) return; /* it depends on data, which has changed */
         if (wk_kind_of(values[i]) == WK_KIND_FLOAT && !wk_is_quantized(values[i]) && below(&random, 4))
             values[i] = wk_quantize(values[i], draw_scheme(&random, wk_rank(values[i])), wk_none());
         floats[i] = wk_dequantize(values[i]);
@@ -59,11 +60,38 @@ static void run_quantized(const program *p, wk_device *device) {
 
 TEST(every_operation_treats_a_quantized_tensor_as_its_floats) {
     program *p = scratch(sizeof *p);
-    for (uint64_t seed = 0; seed < fewer_on_a_gpu(device, 4 * (uint64_t)operation_count); seed++) {
+    for (uint64_t seed = 0; seed < share_for(device, 4 * (uint64_t)operation_count); seed++) {
         wk_scope scope = wk_scope_begin();
         if (draw_program(p, seed, SMALL, device)) run_quantized(p, device);
         free_program(p);
         wk_scope_end(scope);
+    }
+}
+
+static void run_layers(wk_tensor *t, wk_tensor *weight, wk_tensor *row, wk_tensor **results) {
+    wk_tensor *mean = wk_dequantize(row), *variance = wk_abs(mean);
+    *results++ = wk_conv(t, weight, row, (wk_conv_options){0});
+    *results++ = wk_max_pool(t, WK_DIMS(2, 2), (wk_pool_options){0});
+    *results++ = wk_interpolate(t, WK_DIMS(5, 5), WK_BILINEAR, false);
+    *results++ = wk_batch_norm(t, mean, variance, row, row, true, 0.1, 1e-5);
+    *results++ = wk_group_norm(t, 2, row, row, 1e-5);
+    *results++ = wk_layer_norm(t, row, row, 1e-5);
+    *results++ = wk_rope(t, wk_arange(0, 3, 1, WK_INT, wk_device_of(t)), wk_narrow(row, 0, 0, 2), false);
+    *results++ = wk_attention(t, t, t, wk_none(), (wk_attention_options){.causal = true});
+    *results = wk_cross_entropy(t, wk_argmin(t, -1));
+}
+
+TEST(layers_treat_quantized_tensors_as_their_floats) {
+    wk_tensor *t = wk_require_grad(quantized(sample(device, WK_F32, WK_DIMS(2, 4, 3, 4), -1, 1, 1), "q4s:2"));
+    wk_tensor *weight = quantized(sample(device, WK_F32, WK_DIMS(4, 4, 2, 2), -1, 1, 2), "e4m3:4x2x2");
+    wk_tensor *row = quantized(sample(device, WK_F32, WK_DIMS(4), -1, 1, 3), "q8f");
+    wk_tensor *floats = wk_require_grad(wk_dequantize(t)), *got[9], *want[9];
+    run_layers(t, weight, row, got);
+    run_layers(floats, wk_dequantize(weight), wk_dequantize(row), want);
+    for (size_t i = 0; i < COUNT(got); i++) {
+        describe_case("layer %zu", i);
+        EXPECT_CLOSE(got[i], want[i], 1e-5);
+        EXPECT_CLOSE(gradient_of(wk_square(got[i]), t), gradient_of(wk_square(want[i]), floats), 1e-4);
     }
 }
 
@@ -109,7 +137,7 @@ static wk_tensor *rearranged(wk_tensor *t, uint64_t random) {
 
 TEST(chains_of_views_of_a_quantized_tensor_keep_its_values) {
     static const int64_t sizes[] = {1, 2, 3, 4, 8, 12, 16, 32};
-    uint64_t kept = 0, seeds = fewer_on_a_gpu(device, 600);
+    uint64_t kept = 0, seeds = share_for(device, 600);
     for (uint64_t seed = 0; seed < seeds; seed++) {
         wk_scope scope = wk_scope_begin();
         uint64_t random = seed;
@@ -227,7 +255,7 @@ TEST(products_with_a_quantized_operand_match_those_with_its_floats) {
         {{2, {2, 300}}, {3, {2, 300, 250}}},
     };
     uint64_t random = 0;
-    for (uint64_t i = 0; i < COUNT(cases) * 2 + fewer_on_a_gpu(device, COUNT(cases) * 6); i++) {
+    for (uint64_t i = 0; i < COUNT(cases) * 2 + share_for(device, COUNT(cases) * 6); i++) {
         wk_scope scope = wk_scope_begin();
         wk_dims a = cases[i / 2 % COUNT(cases)].a, b = cases[i / 2 % COUNT(cases)].b;
         wk_tensor *operands[] = {whole_numbers(device, a, -1, i),
