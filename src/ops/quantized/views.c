@@ -83,17 +83,31 @@ wk_tensor *wk_reshape_packed(wk_tensor *t, wk_dims shape) {
 
 /* ---- Reordering and repeating ---- */
 
+/* Where a node keeps a dimension of its tensor, and the reverse. */
+static int stored_at(int dim, int axis, int last) { return dim == axis ? last : dim == last ? axis : dim; }
+
+/* It works on the parts as they are stored, because a matrix's transpose then leaves them as they are. */
 wk_tensor *wk_permute_packed(wk_tensor *t, wk_dims order) {
     const wk_packing *old = wk_packing_of(t);
-    wk_parts parts = wk_take_apart(t);
+    wk_packing packing = *old;
+    wk_dims shape = order, stored_order = order;
     for (int dim = 0; dim < order.count; dim++) {
-        parts.shape.at[dim] = wk_node_of(t)->sizes[order.at[dim]];
-        parts.packing.block.at[dim] = old->block.at[order.at[dim]];
-        if (order.at[dim] == old->axis) parts.packing.axis = dim;
+        shape.at[dim] = wk_node_of(t)->sizes[order.at[dim]];
+        packing.block.at[dim] = old->block.at[order.at[dim]];
+        if (order.at[dim] == old->axis) packing.axis = dim;
     }
-    parts.codes = wk_permute(parts.codes, order);
-    if (old->listed) parts.scales = wk_permute(parts.scales, order);
-    return wk_put_together(parts);
+    bool moves = false;
+    for (int dim = 0, last = order.count - 1; dim <= last; dim++) {
+        stored_order.at[dim] = stored_at((int)order.at[stored_at(dim, packing.axis, last)], old->axis, last);
+        moves |= stored_order.at[dim] != dim;
+    }
+    wk_tensor *codes = wk_part_of(t, WK_PART_CODES), *scales = wk_part_of(t, WK_PART_SCALES);
+    if (moves) codes = wk_permute(codes, stored_order);
+    if (moves && packing.listed) scales = wk_permute(scales, stored_order);
+    wk_node_spec spec = wk_spec_of(wk_node_of(t));
+    spec.sizes = shape.at;
+    spec.attributes = &packing;
+    return wk_apply(&spec, WK_TENSORS(codes, scales));
 }
 
 wk_tensor *wk_expand_packed(wk_tensor *t, wk_dims shape) {
