@@ -43,11 +43,11 @@ static void draw_axes(const plot *p) {
 /* Each point is the mean of the last `window` losses. */
 static void draw_curve(const plot *p, int64_t window, const char *colour) {
     fprintf(p->file, "<polyline fill='none' stroke='%s' stroke-width='1.5' points='", colour);
+    double sum = 0;
     for (int64_t step = 1; step <= p->steps; step++) {
-        int64_t count = step < window ? step : window;
-        double sum = 0;
-        for (int64_t i = step - count; i < step; i++) sum += p->losses[i];
-        fprintf(p->file, "%.1f,%.1f ", x_of(p, (double)step), y_of(p, sum / (double)count));
+        sum += p->losses[step - 1] - (step > window ? p->losses[step - 1 - window] : 0);
+        double mean = sum / (double)(step < window ? step : window);
+        fprintf(p->file, "%.1f,%.1f ", x_of(p, (double)step), y_of(p, mean));
     }
     fputs("'/>\n", p->file);
 }
