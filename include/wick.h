@@ -7,6 +7,7 @@
 
 #include "wick/attention.h"
 #include "wick/autodiff.h"
+#include "wick/capture.h"
 #include "wick/convolution.h"
 #include "wick/create.h"
 #include "wick/device.h"

@@ -11,6 +11,8 @@ static const struct {
     {"when fused", run_fused},
     {"when fused on one thread", run_fused_on_one_thread},
     {"after running out of memory", run_short_of_memory},
+    {"when replayed", run_captured},
+    {"when replayed from a file", run_from_a_file},
 };
 
 static uint64_t setting(const char *name, uint64_t otherwise) {

@@ -27,5 +27,19 @@ WK_API wk_status wk_print(wk_tensor *t, FILE *stream);
 /** Writes the same text as snprintf would, without the newline. Gives its whole length, or -1. */
 WK_API int wk_format(wk_tensor *t, char *out, size_t size);
 
+/** Several tensors on their way to the host. It is the caller's, never a scope's. */
+typedef struct wk_transaction wk_transaction;
+
+/** Starts reading the tensors, which may be on different devices, as they are now. It computes those on the
+ * CPU, and only queues a GPU's work and copies, so the caller can go on meanwhile. */
+WK_API wk_transaction *wk_transaction_begin(wk_tensors tensors);
+
+/** Whether wk_transaction_finish would not have to wait; so also true for NULL. */
+WK_API bool wk_transaction_ready(wk_transaction *transaction);
+
+/** Waits, once for each GPU, and gives each tensor in `on_cpu`: dense, untracked, on the CPU, and quantized
+ * if it was. One that fails fails them all. Frees the transaction, on failure too. */
+WK_API wk_status wk_transaction_finish(wk_transaction *transaction, wk_tensor **on_cpu);
+
 WK_END_API
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/lock.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@
 enum { MESSAGE_SIZE = 1024 };
 
 _Thread_local const char *wk_operation;
+static _Thread_local unsigned failures;
 static _Thread_local wk_status recorded_status;
 static _Thread_local char recorded_message[MESSAGE_SIZE];
 
@@ -19,13 +21,14 @@ static struct listener {
 
 bool wk_refuse(wk_status status, const char *format, ...) {
     char raw[MESSAGE_SIZE];
-    int prefix = wk_operation ? snprintf(raw, sizeof raw, "%s: ", wk_operation) : 0;
+    int prefix = wk_operation && *wk_operation ? snprintf(raw, sizeof raw, "%s: ", wk_operation) : 0;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(raw + prefix, sizeof raw - (size_t)prefix, format, arguments);
     va_end(arguments);
     wk_escape(raw, recorded_message, sizeof recorded_message);
     recorded_status = status;
+    failures++;
 
     wk_lock(WK_LOCK_HANDLER);
     struct listener current = listener;
@@ -33,6 +36,20 @@ bool wk_refuse(wk_status status, const char *format, ...) {
     if (current.handler) current.handler(status, recorded_message, current.user);
     return false;
 }
+
+bool wk_refuse_within(wk_status status, const char *format, ...) {
+    char context[MESSAGE_SIZE / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(context, sizeof context, format, arguments);
+    va_end(arguments);
+    size_t length = wk_operation ? strlen(wk_operation) : 0;
+    bool is_own =
+        length && strncmp(recorded_message, wk_operation, length) == 0 && recorded_message[length] == ':';
+    return wk_refuse(status, "%s: %s", context, recorded_message + (is_own ? length + 2 : 0));
+}
+
+unsigned wk_failure_count(void) { return failures; }
 
 void wk_refuse_null(const char *what) {
     if (recorded_status == WK_OK) wk_refuse(WK_ERR_ARGUMENT, "%s is NULL", what);

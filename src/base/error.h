@@ -11,6 +11,12 @@ bool wk_refuse(wk_status status, const char *format, ...) WK_PRINTF(2, 3) __attr
 /* wk_refuse for functions that return a pointer. */
 #define wk_fail(...) (wk_refuse(__VA_ARGS__), NULL)
 
+/* Records the last failure again, with `status` and with a context before its cause. Returns false. */
+bool wk_refuse_within(wk_status status, const char *format, ...) WK_PRINTF(2, 3) __attribute__((cold));
+
+/* How many failures this thread has recorded: it tells a new message from an old one. */
+unsigned wk_failure_count(void);
+
 /* Records that `what` is NULL, unless a message is there already: that one tells why it is NULL. */
 void wk_refuse_null(const char *what) __attribute__((cold));
 
@@ -21,12 +27,13 @@ static inline bool wk_given(const void *object, const char *what) {
 
 static inline wk_status wk_status_of(bool succeeded) { return succeeded ? WK_OK : wk_error_status(); }
 
-/* The public operation that this thread is in, or NULL. The outermost one names every failure. */
+/* The public operation that this thread is in, or NULL. The outermost one names every failure. It is ""
+ * while that one calls a user's function, whose own calls then count as outermost. */
 extern _Thread_local const char *wk_operation;
 
 static inline const char *wk_name_operation(const char *function) {
     const char *outer = wk_operation;
-    if (!outer) wk_operation = function + sizeof "wk_" - 1;
+    if (!outer || !*outer) wk_operation = function + sizeof "wk_" - 1;
     return outer;
 }
 

@@ -46,12 +46,16 @@ void wk_checks_release(wk_checks *checks) {
     wk_dealloc(checks);
 }
 
+void wk_check_settle_from(wk_check *check, const void *word) {
+    check->found = wk_scalar_load(word, 0, check->word->dtype).u;
+    check->settled = true;
+}
+
 static bool settle(wk_check *check) {
     if (check->settled) return true;
     uint64_t word;
     if (!wk_download(check->word, &word)) return false;
-    check->found = wk_scalar_load(&word, 0, check->word->dtype).u;
-    check->settled = true;
+    wk_check_settle_from(check, &word);
     return true;
 }
 
@@ -63,13 +67,17 @@ static bool all_have_passed(const wk_checks *checks) {
     return true;
 }
 
+static void add_check(wk_checks *checks, wk_check *check) {
+    check->references++;
+    checks->at[checks->count++] = check;
+}
+
 /* One failure is enough to fail a value, so nothing after it is kept. */
 static void add_open_check(wk_checks *checks, wk_check *check) {
     if (has_passed(check)) return;
     for (int i = 0; i < checks->count; i++)
         if (checks->at[i] == check || (checks->at[i]->settled && !has_passed(checks->at[i]))) return;
-    check->references++;
-    checks->at[checks->count++] = check;
+    add_check(checks, check);
 }
 
 static wk_checks *union_of(const wk_checks *a, const wk_checks *b) {
@@ -92,6 +100,20 @@ bool wk_checks_merge(wk_checks **into, wk_checks *other) {
     if (!merged) return false;
     wk_checks_release(*into);
     *into = merged;
+    return true;
+}
+
+bool wk_checks_append(wk_checks **into, wk_check *const *checks, const int *places, int count) {
+    if (count == 0) return true;
+    int old_count = *into ? (*into)->count : 0;
+    wk_checks *longer = new_set(old_count + count);
+    if (!longer) return false;
+    for (int i = 0; i < old_count; i++)
+        if (!has_passed((*into)->at[i])) add_check(longer, (*into)->at[i]);
+    for (int i = 0; i < count; i++)
+        if (checks[places[i]]) add_check(longer, checks[places[i]]);
+    wk_checks_release(*into);
+    *into = longer;
     return true;
 }
 

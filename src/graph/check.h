@@ -47,6 +47,13 @@ void wk_checks_release(wk_checks *checks);
  * large is settled on the way. */
 bool wk_checks_merge(wk_checks **into, wk_checks *other);
 
+/* Replaces `*into` with a set that also has those of `checks` that are at `places` and not NULL. They must be
+ * new to it. It settles none, so their words need not hold anything yet. */
+bool wk_checks_append(wk_checks **into, wk_check *const *checks, const int *places, int count);
+
+/* Tells a check what its word holds, from a copy of that on the host. */
+void wk_check_settle_from(wk_check *check, const void *word);
+
 /* Fails with the first check that does. Unless told to `wait`, it skips those that a GPU has yet to answer.
  */
 bool wk_checks_pass(const wk_checks *checks, bool wait);

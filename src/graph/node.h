@@ -134,6 +134,10 @@ static inline bool wk_is_generated(const wk_node *base) {
 /* Where the node's elements lie in its base. */
 void wk_node_layout(const wk_node *node, wk_layout *layout);
 
+static inline int64_t wk_node_offset(const wk_node *node) {
+    return wk_is_view(node) ? *(const int64_t *)node->attributes : 0;
+}
+
 /* The elements of a node whose base is done. */
 void wk_node_describe(wk_node *node, wk_view *described);
 

@@ -4,6 +4,12 @@
 
 #include "kernel/kernel.h"
 
+/* Bytes of a device's memory, and where on the host they are to go. */
+typedef struct {
+    void *memory, *host;
+    size_t offset, bytes;
+} wk_parcel;
+
 typedef struct {
     const char *name;
     /* Memory is the host's, and a kernel has finished when `run` returns. Otherwise the device does
@@ -28,6 +34,12 @@ typedef struct {
     bool (*upload)(wk_device *device, void *memory, size_t offset, const void *host, size_t bytes);
     bool (*download)(wk_device *device, void *memory, size_t offset, void *host, size_t bytes);
     bool (*sync)(wk_device *device);
+
+    /* Nor these. `fetch` queues downloads without waiting, and gives a ticket or NULL. `collect` waits for
+     * them, fills the host's memory for the same parcels, and frees the ticket, on failure too. */
+    void *(*fetch)(wk_device *device, const wk_parcel *parcels, int count);
+    bool (*has_fetched)(wk_device *device, void *ticket);
+    bool (*collect)(wk_device *device, void *ticket, const wk_parcel *parcels, int count);
     /* Optional. Puts all later work after what other libraries have put on the device's default queue. */
     bool (*await_others)(wk_device *device);
 

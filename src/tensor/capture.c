@@ -28,8 +28,7 @@ static void find_order(const wk_layout *layout, uint8_t *order) {
 
 static void layout_as_entered(const wk_node *entry, wk_layout *layout) {
     uint8_t inverse[WK_MAX_RANK];
-    for (int dim = 0; dim < entry->rank; dim++)
-        inverse[((const wk_entry *)entry->attributes)->order[dim]] = dim;
+    for (int dim = 0; dim < entry->rank; dim++) inverse[wk_entry_of(entry)->order[dim]] = dim;
     wk_layout dense;
     wk_node_layout(entry, &dense);
     permute(&dense, inverse, layout);
@@ -44,7 +43,7 @@ bool wk_is_as_entered(wk_node *node) {
 }
 
 static void list_entry(wk_capture *capture, wk_node *node) {
-    wk_entry *entry = wk_node_retain(node)->attributes;
+    wk_entry *entry = wk_entry_of(wk_node_retain(node));
     entry->earlier = capture->newest_entry;
     while (!atomic_compare_exchange_weak(&capture->newest_entry, &entry->earlier, node)) continue;
 }
@@ -72,10 +71,9 @@ wk_tensor *wk_enter_capture(wk_tensor *t, wk_device *capture) {
 
 wk_tensor *wk_same_view(const wk_node *node, int64_t first, wk_tensor *dense) {
     if (!dense || !wk_is_view(node)) return dense;
-    wk_layout layout, within;
+    wk_layout layout;
     wk_node_layout(node, &layout);
-    wk_node_layout(wk_node_of(dense), &within);
-    layout.offset += within.offset - first;
+    layout.offset += wk_node_offset(wk_node_of(dense)) - first;
     return wk_view_of(dense, &layout, wk_dtype_of(dense));
 }
 
@@ -84,7 +82,7 @@ wk_tensor *wk_readable(wk_tensor *t) {
     wk_node *node = wk_node_of(t), *base = wk_base_of(node);
     if (!wk_is_capture(node->device)) return t;
     if (wk_is_packed(t))
-        return wk_with_parts(t, wk_readable(wk_part_of(t, WK_PART_CODES)),
+        return wk_with_parts(node, wk_readable(wk_part_of(t, WK_PART_CODES)),
                              wk_readable(wk_part_of(t, WK_PART_SCALES)));
     if (node->count == 0) return wk_constant(wk_shape_of(t), (wk_scalar){0}, node->dtype, wk_host());
     if (!wk_is_entry(base))

@@ -17,11 +17,14 @@ static inline wk_capture *wk_capture_of(wk_device *device) { return (wk_capture 
 typedef struct {
     wk_node *earlier;
     uint8_t order[WK_MAX_RANK]; /* which of the tensor's dimensions each of the entry's is */
+    bool is_scales;             /* of a quantized tensor, whose codes count as the value */
 } wk_entry;
 
 extern const wk_descriptor wk_entry_descriptor;
 
 static inline bool wk_is_entry(const wk_node *node) { return node->descriptor == &wk_entry_descriptor; }
+
+static inline wk_entry *wk_entry_of(const wk_node *entry) { return entry->attributes; }
 
 /* These two leave their results to the caller's scope. */
 wk_tensor *wk_enter_capture(wk_tensor *t, wk_device *capture);

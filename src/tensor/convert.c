@@ -106,8 +106,11 @@ wk_tensor *wk_to(wk_tensor *t, wk_device *device) {
     if (wk_is_literal(t)) return wk_give(bind(t, dtype, device));
     if (wk_device_of(t) == device) return wk_give(wk_unchanged(t));
     if (wk_is_packed(t)) {
-        wk_tensor *moved = wk_with_parts(t, wk_to(wk_part_of(t, WK_PART_CODES), device),
-                                         wk_to(wk_part_of(t, WK_PART_SCALES), device));
+        wk_tensor *codes = wk_to(wk_part_of(t, WK_PART_CODES), device),
+                  *scales = wk_to(wk_part_of(t, WK_PART_SCALES), device);
+        wk_node *entry = scales ? wk_base_of(wk_node_of(scales)) : NULL;
+        if (entry && wk_is_entry(entry)) wk_entry_of(entry)->is_scales = true;
+        wk_tensor *moved = wk_with_parts(wk_node_of(t), codes, scales);
         return wk_give(wk_derive(moved, &transfer, WK_TENSORS(t), NULL, 0));
     }
     if (wk_is_capture(device))

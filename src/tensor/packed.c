@@ -24,8 +24,8 @@ wk_node *wk_node_of_unpacked(const wk_node_spec *spec, wk_tensors inputs) {
     return node;
 }
 
-wk_tensor *wk_with_parts(const wk_tensor *t, wk_tensor *codes, wk_tensor *scales) {
-    wk_node_spec spec = wk_spec_of(wk_node_of(t));
+wk_tensor *wk_with_parts(const wk_node *model, wk_tensor *codes, wk_tensor *scales) {
+    wk_node_spec spec = wk_spec_of(model);
     spec.device = wk_device_of(codes);
     return wk_apply(&spec, WK_TENSORS(codes, scales));
 }

@@ -20,5 +20,5 @@ wk_tensor *wk_unpacked(wk_tensor *t);
 /* wk_node_new, for inputs of which some are packed. */
 wk_node *wk_node_of_unpacked(const wk_node_spec *spec, wk_tensors inputs);
 
-/* An untracked tensor that is packed as `t` is, from other parts of the same types, on any one device. */
-wk_tensor *wk_with_parts(const wk_tensor *t, wk_tensor *codes, wk_tensor *scales);
+/* An untracked tensor that is packed as `model` is, from other parts of the same types, on any one device. */
+wk_tensor *wk_with_parts(const wk_node *model, wk_tensor *codes, wk_tensor *scales);

@@ -15,7 +15,9 @@ SAME(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 SAME(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 SAME(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 SAME(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+_Static_assert((int)WK_CU_ERROR_NOT_READY == (int)CUDA_ERROR_NOT_READY, "not ready");
 SAME(CU_STREAM_NON_BLOCKING);
+SAME(CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME(CU_EVENT_DISABLE_TIMING);
 SAME(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 SAME(CUDA_R_32F);
@@ -44,6 +46,7 @@ SAME(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
                    #theirs)
 SAME_LAYOUT(wk_cu_attribute, value, CUlaunchAttribute, value);
 SAME_LAYOUT(wk_cu_launch, attribute_count, CUlaunchConfig, numAttrs);
+SAME_LAYOUT(wk_cu_kernel_node, arguments, CUDA_KERNEL_NODE_PARAMS, kernelParams);
 SAME_LAYOUT(wk_cublas_choice, workspace_bytes, cublasLtMatmulHeuristicResult_t, workspaceSize);
 
 /* cuda.h renames a function by macro to its current version, such as cuMemAlloc_v2. */

@@ -11,7 +11,8 @@ enum { MOST_BYTES = 1 << 30, ALIGNMENT = 256 };
 enum { PROCESSOR_COUNT = 16, CAPABILITY_MAJOR = 75 };
 
 /* For the tests to read. */
-atomic_int mock_modules_loaded, mock_launches;
+atomic_int mock_modules_loaded, mock_launches, mock_waits, mock_graphs_made, mock_graphs_alive,
+    mock_graph_launches, mock_graph_updates;
 static _Thread_local int contexts_pushed;
 int mock_contexts_pushed(void) { return contexts_pushed; }
 
@@ -21,6 +22,11 @@ static int setting(const char *name, int otherwise) {
 }
 
 static int in_context(void) { return contexts_pushed ? 0 : INVALID_CONTEXT; }
+
+static int count(atomic_int *counter, int change) {
+    *counter += change;
+    return in_context();
+}
 
 static int give(int *out, int value) {
     *out = value;
@@ -43,7 +49,7 @@ static int copy(void *to, const void *from, size_t bytes) {
 
 int cuInit(unsigned flags) { return setting("MOCK_CUDA_INIT", 0); }
 int cuDriverGetVersion(int *version) { return give(version, setting("MOCK_CUDA_VERSION", 13000)); }
-int cuDeviceGetCount(int *count) { return give(count, 2); }
+int cuDeviceGetCount(int *devices) { return give(devices, 2); }
 int cuDeviceGet(int *device, int index) { return give(device, index); }
 
 /* NVRTC asks a driver that it finds for this, to reach the driver's own cache. */
@@ -79,12 +85,14 @@ int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }
 int cuCtxPushCurrent_v2(void *context) { return give(&contexts_pushed, contexts_pushed + 1); }
 int cuCtxPopCurrent_v2(void **context) { return give(&contexts_pushed, contexts_pushed - 1); }
 int cuStreamCreate(void **stream, unsigned flags) { return give_handle(stream); }
-int cuStreamSynchronize(void *stream) { return in_context(); }
+int cuStreamDestroy_v2(void *stream) { return in_context(); }
+int cuStreamSynchronize(void *stream) { return count(&mock_waits, 1); }
 int cuEventCreate(void **event, unsigned flags) { return give_handle(event); }
 int cuStreamWaitEvent(void *stream, void *event, unsigned flags) { return in_context(); }
 int cuEventDestroy_v2(void *event) { return in_context(); }
 int cuEventRecord(void *event, void *stream) { return in_context(); }
-int cuEventSynchronize(void *event) { return in_context(); }
+int cuEventQuery(void *event) { return in_context(); }
+int cuEventSynchronize(void *event) { return count(&mock_waits, 1); }
 
 /* Mapped, since a leak checker cannot follow a device address. The mapping's size comes first in it. */
 int cuMemHostAlloc(void **host, size_t bytes, unsigned flags) {
@@ -103,11 +111,13 @@ int cuMemAlloc_v2(void **memory, size_t bytes) {
     return result;
 }
 
-int cuMemFree_v2(void *memory) {
-    size_t *mapping = (size_t *)((char *)other_side(memory) - ALIGNMENT);
+int cuMemFreeHost(void *host) {
+    size_t *mapping = (size_t *)((char *)host - ALIGNMENT);
     munmap(mapping, *mapping);
     return in_context();
 }
+
+int cuMemFree_v2(void *memory) { return cuMemFreeHost(other_side(memory)); }
 
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
     return copy(other_side(to), from, bytes);
@@ -129,3 +139,27 @@ int cuLaunchKernelEx(const void *launch, void *function, void **arguments, void 
     mock_launches++;
     return in_context();
 }
+
+int cuStreamBeginCapture_v2(void *stream, int mode) { return in_context(); }
+int cuStreamEndCapture(void *stream, void **graph) { return give_handle(graph); }
+
+int cuStreamGetCaptureInfo_v3(void *stream, int *status, uint64_t *id, void **graph, void ***last_nodes,
+                              void **edges, size_t *node_count) {
+    static void *node = &node;
+    *last_nodes = &node;
+    *node_count = 1;
+    return in_context();
+}
+
+int cuGraphInstantiateWithFlags(void **executable, void *graph, unsigned long long flags) {
+    mock_graphs_made++;
+    mock_graphs_alive++;
+    return give_handle(executable);
+}
+
+int cuGraphExecKernelNodeSetParams_v2(void *executable, void *node, const void *with) {
+    return count(&mock_graph_updates, 1);
+}
+int cuGraphLaunch(void *executable, void *stream) { return count(&mock_graph_launches, 1); }
+int cuGraphExecDestroy(void *executable) { return count(&mock_graphs_alive, -1); }
+int cuGraphDestroy(void *graph) { return in_context(); }

@@ -32,7 +32,7 @@ TEST(opening_says_what_is_missing) {
     expect_complaint("MOCK_CUDA_INIT=100", "the NVIDIA driver cannot start: the mock's error");
     expect_complaint("MOCK_CUDA_INIT=34", "stub");
     expect_complaint("MOCK_CUDA_VERSION=11080",
-                     "the NVIDIA driver is for CUDA 11.8, and at least 12.1 is needed");
+                     "the NVIDIA driver is for CUDA 11.8, and at least 12.3 is needed");
     EXPECT_REFUSED(wk_device_get("cuda:2"), WK_ERR_DEVICE, "cuda:2|has 2");
 }
 
@@ -52,6 +52,46 @@ TEST(the_threads_context_is_left_as_it_was) {
     EXPECT_OK(wk_sync(device));
     wk_device_trim(device);
     EXPECT_EQUAL(contexts_pushed(), 0);
+}
+
+static int counted(const char *name) { return *(atomic_int *)from_mock(name); }
+
+TEST(a_graph_is_one_launch_whatever_its_inputs_and_draws) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *x = wk_to(wk_zeros(WK_DIMS(4, 8), WK_F32, device), capture),
+              *total = wk_zeros(WK_DIMS(4, 1), WK_F32, capture);
+    wk_tensor *y = wk_cumsum(wk_dropout(x, 0.5), 1);
+    wk_set(total, wk_add(total, wk_sum_dim(y, 1)));
+    wk_graph *graph = wk_capture_end(capture, WK_TENSORS(x), WK_TENSORS(total), WK_TENSORS(y));
+    total = wk_zeros(WK_DIMS(4, 1), WK_F32, device);
+    wk_tensor *inputs[3];
+    for (int i = 0; i < 3; i++) inputs[i] = sample(device, WK_F32, WK_DIMS(4, 8), 0, 1, (uint64_t)i);
+    EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(inputs[0]), WK_TENSORS(total), &y, 1));
+
+    int launches = counted("mock_launches"), waits = counted("mock_waits"),
+        made = counted("mock_graphs_made");
+    int graph_launches = counted("mock_graph_launches"), updates = counted("mock_graph_updates");
+    for (int i = 1; i < 3; i++)
+        EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(inputs[i]), WK_TENSORS(total), &y, 1));
+    EXPECT_EQUAL(counted("mock_graph_launches"), graph_launches + 2);
+    EXPECT(counted("mock_graph_updates") > updates);
+    EXPECT_EQUAL(counted("mock_launches"), launches);
+    EXPECT_EQUAL(counted("mock_waits"), waits);
+    EXPECT_EQUAL(counted("mock_graphs_made"), made);
+    wk_graph_free(graph);
+    EXPECT_EQUAL(counted("mock_graphs_alive"), 0);
+}
+
+TEST(a_transaction_waits_once_and_only_at_its_end) {
+    wk_tensor *sent[20], *received[COUNT(sent)];
+    for (size_t i = 0; i < COUNT(sent); i++)
+        sent[i] = sample(device, WK_I16, WK_DIMS(1 + 999 * (int64_t)i), 0, 999, i);
+    int waits = counted("mock_waits");
+    wk_transaction *transaction = wk_transaction_begin((wk_tensors){COUNT(sent), sent});
+    EXPECT_EQUAL(counted("mock_waits"), waits);
+    EXPECT_OK(wk_transaction_finish(transaction, received));
+    EXPECT_EQUAL(counted("mock_waits"), waits + 1);
+    for (size_t i = 0; i < COUNT(sent); i++) EXPECT_SAME(received[i], sent[i]);
 }
 
 static void attend_over(wk_tensor *cache, int64_t start, int64_t length) {

@@ -116,6 +116,10 @@ typedef void way_to_run(const program *p, wk_device *device, host_array *results
 way_to_run run_unfused; /* fills in all but the literals */
 way_to_run run_fused, run_fused_on_one_thread, run_short_of_memory;
 
+/* ---- replay.c ---- */
+
+way_to_run run_captured, run_from_a_file;
+
 /* ---- judge_values.c and judge_gradients.c: each fails the test where it finds a fault ---- */
 
 void judge_against_reference(const program *p, const host_array *results);

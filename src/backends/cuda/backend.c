@@ -2,6 +2,7 @@
 #include "backends/cuda/context.h"
 #include "backends/cuda/families.h"
 #include "backends/cuda/memory.h"
+#include "backends/cuda/replay.h"
 
 static bool prepare(wk_device *device, const wk_kernel *kernel) {
     return wk_cuda_rehearse(device, kernel, wk_cuda_backend.run[kernel->family]);
@@ -20,7 +21,13 @@ const wk_backend wk_cuda_backend = {
     .download = wk_cuda_download,
     .sync = wk_cuda_sync,
     .await_others = wk_cuda_await_others,
+    .fetch = wk_cuda_fetch,
+    .has_fetched = wk_cuda_has_fetched,
+    .collect = wk_cuda_collect,
     .prepare = prepare,
+    .replay = wk_cuda_replay,
+    .forget = wk_cuda_forget,
+    .rebinds = wk_cuda_rebinds,
     .accepts = {[WK_QUANTIZED_MATMUL] = wk_cuda_accepts_quantized_matmul,
                 [WK_ATTENTION] = wk_cuda_accepts_attention,
                 [WK_CONVOLUTION] = wk_cuda_accepts_convolution,

@@ -30,6 +30,10 @@ bool wk_cuda_enter(wk_device *device) {
            wk_cuda_check(device, wk_nvidia.cuCtxPushCurrent(wk_cuda_of(device)->context), "be selected");
 }
 
+bool wk_cuda_enter_quietly(wk_device *device) {
+    return !wk_cuda_is_inherited() && wk_nvidia.cuCtxPushCurrent(wk_cuda_of(device)->context) == 0;
+}
+
 void wk_cuda_leave(void) {
     void *left;
     wk_nvidia.cuCtxPopCurrent(&left);

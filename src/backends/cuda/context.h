@@ -7,7 +7,12 @@
 #include "backends/cuda/libraries.h"
 #include "kernel/device.h"
 
-enum { WK_CUDA_STAGING_PARTS = 2, WK_CUDA_KERNEL_BUCKETS = 1024, WK_CUDA_BLAS_CHOICES = 256 };
+enum {
+    WK_CUDA_STAGING_PARTS = 2,
+    WK_CUDA_SPARE_TICKETS = 4,
+    WK_CUDA_KERNEL_BUCKETS = 1024,
+    WK_CUDA_BLAS_CHOICES = 256
+};
 
 /* Pinned memory that transfers pass through. The host works on one part while the device does the other. */
 typedef struct {
@@ -41,6 +46,7 @@ typedef struct {
     void *context, *stream;
     int architecture, processors; /* 90 stands for sm_90 */
     wk_cuda_staging uploads, downloads;
+    _Atomic(struct wk_cuda_ticket *) spare_tickets[WK_CUDA_SPARE_TICKETS];
     wk_cuda_kernels kernels;
     wk_cuda_blas blas;
     wk_cuda_dnn dnn;
@@ -63,6 +69,7 @@ bool wk_cuda_is_usable(wk_device *device);
 
 /* Makes the device's context the thread's, until wk_cuda_leave gives it back the one that it had. */
 bool wk_cuda_enter(wk_device *device);
+bool wk_cuda_enter_quietly(wk_device *device); /* records nothing */
 void wk_cuda_leave(void);
 
 /* Whether the driver's `result` is success. Otherwise records that the device could not do `what`. */

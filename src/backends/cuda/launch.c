@@ -11,16 +11,12 @@
 
 enum { MAX_LOADED = 4096 };
 
-typedef struct wk_cuda_loaded {
-    struct wk_cuda_loaded *next;
-    void *module, *function;
-    int shared_bytes; /* the most that it has been allowed */
-    uint64_t hash, last_use;
-    size_t key_size;
-    char key[];
-} loaded;
+typedef wk_cuda_loaded loaded;
 
 static _Thread_local bool rehearsing;
+static _Thread_local wk_cuda_tap *thread_tap;
+
+void wk_cuda_set_tap(wk_cuda_tap *tap) { thread_tap = tap; }
 
 static loaded **bucket_of(wk_cuda_kernels *kernels, uint64_t hash) {
     return &kernels->buckets[hash % WK_CUDA_KERNEL_BUCKETS];
@@ -43,7 +39,7 @@ static void unload_least_used(wk_cuda *gpu) {
     loaded **oldest = NULL;
     for (int bucket = 0; bucket < WK_CUDA_KERNEL_BUCKETS; bucket++)
         for (loaded **link = &gpu->kernels.buckets[bucket]; *link; link = &(*link)->next)
-            if (!oldest || (*link)->last_use < (*oldest)->last_use) oldest = link;
+            if (!(*link)->pins && (!oldest || (*link)->last_use < (*oldest)->last_use)) oldest = link;
     if (!oldest) return;
     loaded *kernel = *oldest;
     *oldest = kernel->next;
@@ -59,7 +55,7 @@ static loaded *keep(wk_cuda *gpu, const wk_cuda_code *code, loaded *kernel) {
         unload(kernel);
         return twin;
     }
-    if (gpu->kernels.count == MAX_LOADED) unload_least_used(gpu);
+    if (gpu->kernels.count >= MAX_LOADED) unload_least_used(gpu);
     loaded **bucket = bucket_of(&gpu->kernels, kernel->hash);
     kernel->next = *bucket;
     gpu->kernels.count++;
@@ -105,10 +101,12 @@ static int enqueue(const wk_cuda *gpu, loaded *kernel, wk_gpu_grid grid, int sha
     wk_cu_launch how = {.grid = {grid.groups, 1, 1},
                         .block = {grid.x, grid.y, 1},
                         .shared_bytes = shared_bytes,
-                        .stream = gpu->stream,
+                        .stream = wk_cuda_stream(gpu),
                         .attributes = &starts_early,
                         .attribute_count = gpu->architecture >= 90};
-    return wk_nvidia.cuLaunchKernelEx(&how, kernel->function, (void *[]){(void *)arguments}, NULL);
+    void *list[] = {(void *)arguments};
+    return thread_tap ? thread_tap->launch(thread_tap, kernel, &how, list)
+                      : wk_nvidia.cuLaunchKernelEx(&how, kernel->function, list, NULL);
 }
 
 /* The lock keeps a kernel loaded until it is queued. Compiling, which takes long, goes on outside it. */

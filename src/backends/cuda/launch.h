@@ -1,6 +1,9 @@
 /* Launching kernels, which are written, compiled and loaded on first use. */
 #pragma once
 
+#include <stdatomic.h>
+
+#include "backends/cuda/libraries.h"
 #include "backends/gpu/plan.h"
 #include "backends/gpu/source.h"
 
@@ -21,6 +24,24 @@ static inline bool wk_cuda_launch(wk_device *device, const wk_cuda_code *code, w
                                   const void *arguments) {
     return wk_cuda_launch_sharing(device, code, grid, 0, arguments);
 }
+
+typedef struct wk_cuda_loaded {
+    struct wk_cuda_loaded *next;
+    void *module, *function;
+    int shared_bytes; /* the most that it has been allowed */
+    atomic_int pins;  /* by recordings, which need it to stay loaded */
+    uint64_t hash, last_use;
+    size_t key_size;
+    char key[];
+} wk_cuda_loaded;
+
+/* Takes this thread's launches in the driver's place, and gives the driver's result. */
+typedef struct wk_cuda_tap {
+    int (*launch)(struct wk_cuda_tap *tap, wk_cuda_loaded *kernel, const wk_cu_launch *how, void **arguments);
+} wk_cuda_tap;
+
+/* NULL removes it. */
+void wk_cuda_set_tap(wk_cuda_tap *tap);
 
 /* Calls `run` with its launches left out, so that it only loads kernels and finds scratch memory. */
 bool wk_cuda_rehearse(wk_device *device, const wk_kernel *kernel,

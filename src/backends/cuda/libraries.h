@@ -5,17 +5,19 @@
 
 #include "base/common.h"
 
-/* With this and later, a kernel's arguments may pass 4 KB. */
-enum { WK_CUDA_OLDEST_VERSION = 12010 };
+/* With this and later, a kernel's arguments may pass 4 KB, and a graph's kernels may start early. */
+enum { WK_CUDA_OLDEST_VERSION = 12030 };
 
 enum {
     WK_CU_ERROR_OUT_OF_MEMORY = 2,
     WK_CU_ERROR_STUB_LIBRARY = 34,
+    WK_CU_ERROR_NOT_READY = 600,
     WK_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     WK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     WK_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     WK_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     WK_CU_STREAM_NON_BLOCKING = 1,
+    WK_CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     WK_CU_EVENT_DISABLE_TIMING = 2,
     WK_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
 };
@@ -33,6 +35,13 @@ typedef struct {
     const wk_cu_attribute *attributes;
     unsigned attribute_count;
 } wk_cu_launch;
+
+/* CUDA_KERNEL_NODE_PARAMS */
+typedef struct {
+    void *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **arguments, **extra, *kernel, *context;
+} wk_cu_kernel_node;
 
 /* clang-format off */
 /*    name                      suffix of its symbol, parameters */
@@ -61,6 +70,18 @@ typedef struct {
     X(cuMemHostAlloc,           "",    void **host, size_t bytes, unsigned flags)                           \
     X(cuMemcpyHtoDAsync,        "_v2", void *memory, const void *host, size_t bytes, void *stream)          \
     X(cuMemcpyDtoHAsync,        "_v2", void *host, const void *memory, size_t bytes, void *stream)          \
+    X(cuMemFreeHost,            "",    void *host)                                                          \
+    X(cuEventQuery,             "",    void *event)                                                         \
+    X(cuStreamDestroy,          "_v2", void *stream)                                                        \
+    X(cuStreamBeginCapture,     "_v2", void *stream, int mode)                                              \
+    X(cuStreamGetCaptureInfo,   "_v3", void *stream, int *status, uint64_t *id, void **graph,               \
+                                       void *const **last_nodes, const void **edges, size_t *count)         \
+    X(cuStreamEndCapture,       "",    void *stream, void **graph)                                          \
+    X(cuGraphInstantiateWithFlags, "", void **executable, void *graph, unsigned long long flags)            \
+    X(cuGraphExecKernelNodeSetParams, "_v2", void *executable, void *node, const wk_cu_kernel_node *with)   \
+    X(cuGraphLaunch,            "",    void *executable, void *stream)                                      \
+    X(cuGraphExecDestroy,       "",    void *executable)                                                    \
+    X(cuGraphDestroy,           "",    void *graph)                                                         \
     X(cuModuleLoadData,         "",    void **module, const void *image)                                    \
     X(cuModuleUnload,           "",    void *module)                                                        \
     X(cuModuleGetFunction,      "",    void **function, void *module, const char *name)                     \

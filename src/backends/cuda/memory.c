@@ -7,14 +7,9 @@
 
 enum { PART_BYTES = 4 << 20, PIECE_ALIGNMENT = 256, COPY_GRAIN = 64 << 10 };
 
-/* wk_cuda_enter for the two functions that record nothing. */
-static bool enter_quietly(const wk_cuda *gpu) {
-    return !wk_cuda_is_inherited() && wk_nvidia.cuCtxPushCurrent(gpu->context) == 0;
-}
-
 void *wk_cuda_allocate(wk_device *device, size_t bytes) {
     void *memory;
-    if (!enter_quietly(wk_cuda_of(device))) return NULL;
+    if (!wk_cuda_enter_quietly(device)) return NULL;
     int result = wk_nvidia.cuMemAlloc(&memory, bytes);
     wk_cuda_leave();
     return result == 0 ? memory : NULL;
@@ -22,7 +17,7 @@ void *wk_cuda_allocate(wk_device *device, size_t bytes) {
 
 void wk_cuda_release(wk_device *device, void *memory, size_t bytes WK_UNUSED) {
     const wk_cuda *gpu = wk_cuda_of(device);
-    if (!enter_quietly(gpu)) return;
+    if (!wk_cuda_enter_quietly(device)) return;
     wk_nvidia.cuStreamSynchronize(gpu->stream); /* queued kernels may still use it */
     wk_nvidia.cuMemFree(memory);
     wk_cuda_leave();
@@ -59,8 +54,9 @@ static void copy_range(void *context, int64_t begin, int64_t end, int worker WK_
 }
 
 /* One core copies several times slower than the bus. */
-static void copy_on_host(transfer job) {
-    wk_parallel(wk_threads_for((int64_t)job.bytes / 8), (int64_t)job.bytes, COPY_GRAIN, copy_range, &job);
+void wk_cuda_copy_on_host(void *to, const void *from, size_t bytes) {
+    wk_parallel(wk_threads_for((int64_t)bytes / 8), (int64_t)bytes, COPY_GRAIN, copy_range,
+                &(transfer){to, from, bytes});
 }
 
 static size_t piece_of(size_t bytes) { return bytes < PART_BYTES ? bytes : PART_BYTES; }
@@ -91,7 +87,7 @@ static int upload(wk_cuda_staging *staging, transfer job, void *stream) {
         if ((result = make_room(staging, bytes, stream))) break;
         char *piece = (char *)staging->parts[staging->current].memory + staging->used;
         staging->used += (size_t)wk_round_up((int64_t)bytes, PIECE_ALIGNMENT);
-        copy_on_host((transfer){piece, job.from + done, bytes});
+        wk_cuda_copy_on_host(piece, job.from + done, bytes);
         result = wk_nvidia.cuMemcpyHtoDAsync(job.to + done, piece, bytes, stream);
     }
     return result;
@@ -117,7 +113,7 @@ static int download(wk_cuda_staging *staging, transfer job, void *stream) {
         const struct wk_cuda_part *part = part_at(staging, done);
         result = fetch_piece(staging, job, done + PART_BYTES, stream);
         if (!result) result = wk_nvidia.cuEventSynchronize(part->done);
-        if (!result) copy_on_host((transfer){job.to + done, part->memory, piece_of(job.bytes - done)});
+        if (!result) wk_cuda_copy_on_host(job.to + done, part->memory, piece_of(job.bytes - done));
     }
     return result;
 }

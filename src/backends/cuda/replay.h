@@ -1,0 +1,9 @@
+/* wk_backend's functions for running a list of kernels as one CUDA graph. */
+#pragma once
+
+#include "kernel/device.h"
+
+bool wk_cuda_replay(wk_device *device, void **recording, const wk_kernel *kernels, const bool *changed,
+                    int count);
+void wk_cuda_forget(wk_device *device, void *recording);
+bool wk_cuda_rebinds(const wk_kernel *kernel);

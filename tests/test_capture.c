@@ -1,0 +1,419 @@
+/* Recording a graph, and running it. */
+#include "support/quantized.h"
+#include "support/test.h"
+
+#define ONE(t) WK_TENSORS(t)
+#define NONE WK_NO_TENSORS
+
+static wk_graph *end(wk_device *capture) { return wk_capture_end(capture, NONE, NONE, NONE); }
+
+static int values_at_end(wk_device *capture) {
+    wk_graph *graph = end(capture);
+    int count = wk_graph_value_count(graph);
+    wk_graph_free(graph);
+    return count;
+}
+
+/* The one output of a run; NULL if it fails. */
+static wk_tensor *run(wk_graph *graph, wk_device *device, wk_tensors inputs, wk_tensors state) {
+    wk_tensor *output;
+    wk_graph_run(graph, device, inputs, state, &output, 1);
+    return output;
+}
+
+/* ---- Movement ---- */
+
+TEST(tensors_move_into_a_capture_once_and_never_out) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *floats = LIT("[1, 2]"), *ints = LIT("i32[3]");
+    wk_tensor *entered = wk_to(wk_to(floats, capture), capture);
+    EXPECT(wk_device_of(entered) == capture && wk_to(ints, capture) && wk_to(ints, capture));
+    EXPECT_REFUSED(wk_to(entered, device), WK_ERR_DEVICE, "nothing leaves capture");
+    EXPECT_EQUAL(values_at_end(capture), 2);
+}
+
+TEST(tensors_that_entered_move_between_captures) {
+    static const char *const texts[] = {"[1, 2]", "i32[3]", "[T, F]"};
+    wk_device *first = wk_capture_begin(), *second = wk_capture_begin();
+    EXPECT(first != second);
+    for (size_t i = 0; i < COUNT(texts); i++) EXPECT_PRINTS(wk_to(wk_to(LIT(texts[i]), first), second), texts[i]);
+    EXPECT_EQUAL(values_at_end(first), 3);
+    EXPECT_EQUAL(values_at_end(second), 3);
+}
+
+TEST(computed_tensors_stay_in_their_capture) {
+    wk_device *first = wk_capture_begin(), *second = wk_capture_begin();
+    wk_tensor *results[] = {wk_neg(wk_to(LIT("[1, 2]"), first)), wk_neg(wk_to(LIT("i32[3]"), first)),
+                            wk_logical_not(wk_to(LIT("[T, F]"), first))};
+    for (size_t i = 0; i < COUNT(results); i++) EXPECT_REFUSED(wk_to(results[i], second), WK_ERR_DEVICE, "is computed on capture");
+    EXPECT_EQUAL(values_at_end(second), 0);
+    EXPECT_EQUAL(values_at_end(first), 3);
+}
+
+TEST(only_what_entered_a_capture_can_be_read) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *x = wk_from_data((float[]){1, 2, 3, 4}, WK_DIMS(2, 2), WK_F32, capture), *y = wk_neg(x);
+    wk_tensor *turned = wk_to(wk_transpose(LIT("[[1, 2], [3, 4]]")), capture);
+    wk_device_stats start = start_counting(device);
+    EXPECT_OK(wk_eval(ONE(y)));
+    EXPECT_EQUAL(work_since(device, start).kernels, 0);
+    EXPECT_UNREADABLE(y, WK_ERR_DEVICE, "f32[2, 2] is computed on|until its graph runs");
+    EXPECT(!wk_data(y) && isnan(wk_item(wk_sum(y))));
+    EXPECT_REFUSED(wk_argwhere(y), WK_ERR_DEVICE, "until its graph runs");
+    wk_graph_free(end(capture));
+    EXPECT_PRINTS(x, "[[1, 2], [3, 4]]");
+    EXPECT_PRINTS(turned, "[[1, 3], [2, 4]]");
+    EXPECT_REFUSED(wk_neg(x), WK_ERR_DEVICE, "neg|has ended");
+    EXPECT_REFUSED(end(capture), WK_ERR_DEVICE, "has ended");
+}
+
+TEST(a_capture_device_is_not_reused_while_it_has_tensors) {
+    wk_device *held = wk_capture_begin();
+    wk_tensor *x = wk_to(LIT("[1]"), held);
+    wk_graph_free(end(held));
+    wk_device *seen[300];
+    bool reused = false;
+    for (size_t i = 0; i < COUNT(seen); i++) {
+        wk_graph_free(end(seen[i] = wk_capture_begin()));
+        EXPECT(seen[i] != held);
+        reused |= i > 0 && seen[i] == seen[0];
+    }
+    EXPECT(reused);
+    EXPECT_PRINTS(x, "[1]");
+}
+
+/* ---- Ending ---- */
+
+TEST(ending_a_capture_names_what_is_wrong_with_its_lists) {
+    static const struct {
+        const char *inputs, *state, *outputs; /* a letter for each tensor */
+        wk_status status;
+        const char *message;
+    } cases[] = {
+        {"y", "", "y", WK_ERR_ARGUMENT, "input 0 is computed by the graph"},
+        {"v", "", "y", WK_ERR_ARGUMENT, "input 0 is computed by the graph"},
+        {"xf", "", "y", WK_ERR_ARGUMENT, "input 1 is computed by the graph"},
+        {"", "y", "y", WK_ERR_ARGUMENT, "state 0 began as a tensor computed by the graph"},
+        {"xx", "", "y", WK_ERR_ARGUMENT, "inputs 0 and 1 are the same handle"},
+        {"x", "", "yy", WK_ERR_ARGUMENT, "outputs 0 and 1 are the same handle"},
+        {"x", "fk", "y", WK_ERR_ARGUMENT, "state 1 began as the same tensor as an earlier"},
+        {"x", "g", "y", WK_ERR_SHAPE, "state 0 began as f32[1] and ends as f32[2]"},
+        {"r", "", "y", WK_ERR_DEVICE, "input 0, f32[2], is on|not on capture"},
+        {"x", "", "yr", WK_ERR_DEVICE, "output 1, f32[2], is on"},
+        {"x", "", "n", WK_ERR_ARGUMENT, "is NULL"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        describe_case("case %zu", i);
+        wk_device *capture = wk_capture_begin();
+        wk_tensor *named[128] = {['r'] = LIT("[1, 2]")}, *lists[3][2];
+        named['x'] = wk_to(named['r'], capture);
+        named['k'] = wk_detach(named['x']);
+        named['y'] = wk_neg(named['x']);
+        named['v'] = wk_flip(named['x'], WK_DIMS(0));
+        named['f'] = wk_zeros(WK_DIMS(1), WK_F32, capture);
+        named['g'] = wk_zeros(WK_DIMS(1), WK_F32, capture);
+        wk_set(named['g'], named['y']);
+        const char *letters[] = {cases[i].inputs, cases[i].state, cases[i].outputs};
+        wk_tensors given[3];
+        for (int list = 0; list < 3; list++) {
+            given[list] = (wk_tensors){(int)strlen(letters[list]), lists[list]};
+            for (int at = 0; at < given[list].count; at++) lists[list][at] = named[(int)letters[list][at]];
+        }
+        EXPECT_REFUSED(wk_capture_end(capture, given[0], given[1], given[2]), cases[i].status, cases[i].message);
+        EXPECT_REFUSED(wk_neg(named['x']), WK_ERR_DEVICE, "has ended");
+    }
+    EXPECT_REFUSED(end(device), WK_ERR_DEVICE, "is not a capture device");
+}
+
+TEST(a_graph_shares_its_values_and_keeps_no_input_or_state) {
+    enum { SIZE = 1000, BYTES = SIZE * sizeof(float) };
+    size_t before = in_use(device);
+    wk_scope scope = wk_scope_begin();
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *x = wk_to(sample(device, WK_F32, WK_DIMS(SIZE), 0, 1, 1), capture);
+    wk_tensor *total = wk_to(sample(device, WK_F32, WK_DIMS(SIZE), 0, 1, 2), capture);
+    wk_tensor *weight = wk_to(wk_transpose(sample(device, WK_F32, WK_DIMS(10, SIZE / 10), 0, 1, 3)), capture);
+    wk_set(total, wk_add(total, x));
+    wk_graph *graph = wk_capture_end(capture, ONE(x), ONE(total), ONE(wk_sum(wk_mul(weight, wk_sum(x)))));
+    EXPECT_EQUAL(in_use(device), before + 3 * BYTES);
+    wk_scope_end(scope);
+    EXPECT_EQUAL(in_use(device), before + BYTES);
+
+    EXPECT(wk_graph_input_count(graph) == 1 && wk_graph_state_count(graph) == 1);
+    EXPECT(wk_graph_output_count(graph) == 1 && wk_graph_value_count(graph) == 1);
+    EXPECT(same_dims(wk_graph_input_type(graph, 0).shape, WK_DIMS(SIZE)) && wk_graph_state_type(graph, 0).dtype == WK_F32);
+    EXPECT_EQUAL(wk_graph_output_type(graph, 0).shape.count, 0);
+    EXPECT_REFUSED(wk_graph_output_type(graph, 1).dtype, WK_ERR_INDEX, "output 1 is outside [0, 1)");
+    wk_graph_free(graph);
+}
+
+/* ---- Running ---- */
+
+TEST(a_run_names_what_is_wrong_with_its_arguments) {
+    wk_device *capture = wk_capture_begin(), *other = wk_device_get(device_is(device, "cpu") ? "reference" : "cpu");
+    wk_tensor *x = wk_to(LIT("[0, 0]"), capture), *rate = wk_to(LIT("0"), capture), *outputs[2];
+    wk_tensor *a = wk_zeros(WK_DIMS(2), WK_F32, capture), *b = wk_zeros(WK_DIMS(2), WK_F32, capture);
+    wk_graph *graph = wk_capture_end(capture, WK_TENSORS(x, rate), WK_TENSORS(a, b), ONE(wk_mul(x, rate)));
+    x = LIT("[1, 2]"), rate = wk_num(0.5), a = LIT("[3, 4]");
+    wk_tensors state = WK_TENSORS(a, LIT("[5, 6]"));
+    EXPECT_PRINTS(run(graph, device, WK_TENSORS(x, rate), state), "[0.5, 1]");
+    EXPECT_REFUSED(run(graph, device, ONE(x), state), WK_ERR_ARGUMENT, "takes 2 as input, not 1");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, rate), NONE), WK_ERR_ARGUMENT, "takes 2 as state, not 0");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, rate), WK_TENSORS(a, a)), WK_ERR_ARGUMENT, "state 0 and 1 are the same handle");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, x), state), WK_ERR_SHAPE, "input 1 is f32[2], but the graph takes f32[]");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(LIT("i32[1, 2]"), rate), state), WK_ERR_DTYPE, "input 0 is i32[2]");
+    EXPECT_REFUSED(run(graph, other, WK_TENSORS(x, rate), state), WK_ERR_DEVICE, "input 0 is on|wk_to");
+    EXPECT_REFUSED(run(graph, capture, WK_TENSORS(x, rate), state), WK_ERR_DEVICE, "cannot run on capture");
+    EXPECT_REFUSED(run(NULL, device, NONE, NONE), WK_ERR_ARGUMENT, "the graph is NULL");
+    EXPECT_STATUS(wk_graph_run(graph, device, WK_TENSORS(x, rate), state, outputs, 2), WK_ERR_ARGUMENT, "gives 1 as output, not 2");
+    EXPECT(!outputs[0] && !outputs[1]);
+    wk_graph_free(graph);
+}
+
+TEST(one_graph_runs_on_any_device_and_any_layout) {
+    wk_device *capture = wk_capture_begin(), *devices[] = {device, wk_device_get("cpu"), wk_device_get("reference")};
+    wk_tensor *x = wk_to(wk_transpose(LIT("[[0, 0], [0, 0]]")), capture);
+    wk_graph *graph = wk_capture_end(capture, ONE(x), NONE, ONE(wk_matmul(x, wk_to(LIT("[[1, 0], [10, 1]]"), capture))));
+    for (size_t i = 0; i < COUNT(devices); i++) {
+        wk_tensor *rows = literal(devices[i], "[[9, 9], [1, 2], [3, 4]]"), *lower = wk_narrow(rows, 0, 1, 2);
+        EXPECT_PRINTS(run(graph, devices[i], ONE(lower), NONE), "[[21, 2], [43, 4]]");
+        EXPECT_PRINTS(run(graph, devices[i], ONE(wk_transpose(lower)), NONE), "[[31, 3], [42, 4]]");
+        EXPECT_PRINTS(run(graph, devices[i], ONE(wk_ones_like(lower)), NONE), "[[11, 1], [11, 1]]");
+    }
+    wk_graph_free(graph);
+}
+
+TEST(a_plan_drops_dead_work_and_folds_constants) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *x = wk_to(LIT("[0, 0]"), capture), *weight = wk_to(LIT("[[1, 2], [3, 4]]"), capture);
+    EXPECT(wk_sort(wk_matmul(weight, x), 0, false));
+    wk_tensor *offset = wk_cumsum(wk_select(wk_matmul(weight, weight), 0, wk_int(1)), 0);
+    wk_graph *graph = wk_capture_end(capture, ONE(x), NONE, ONE(wk_add(x, offset)));
+    x = LIT("[100, 200]");
+    EXPECT(run(graph, device, ONE(x), NONE));
+    wk_device_stats start = start_counting(device);
+    wk_tensor *y = run(graph, device, ONE(x), NONE);
+    EXPECT_EQUAL(work_since(device, start).kernels, 1);
+    EXPECT_PRINTS(y, "[115, 237]");
+    wk_graph_free(graph);
+}
+
+TEST(later_runs_allocate_only_their_outputs_and_share_buffers_within) {
+    enum { WIDTH = 64, LAYERS = 12, BYTES = WIDTH * WIDTH * sizeof(float) };
+    wk_tensor *weight = sample(device, WK_F32, WK_DIMS(WIDTH, WIDTH), -0.2, 0.2, 1), *given = sample(device, WK_F32, WK_DIMS(WIDTH, WIDTH), -1, 1, 2);
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *x = wk_to(given, capture), *y = x, *want = given;
+    for (int i = 0; i < LAYERS; i++) {
+        y = wk_tanh(wk_matmul(y, wk_to(weight, capture)));
+        want = wk_tanh(wk_matmul(want, weight));
+    }
+    wk_graph *graph = wk_capture_end(capture, ONE(x), NONE, ONE(y));
+    size_t before = in_use(device);
+    wk_free(run(graph, device, ONE(given), NONE));
+    EXPECT_AT_MOST(in_use(device) - before, 2 * BYTES);
+    wk_device_stats start = start_counting(device);
+    y = run(graph, device, ONE(given), NONE);
+    EXPECT_EQUAL(work_since(device, start).peak, BYTES);
+    EXPECT_SAME(y, want);
+    wk_graph_free(graph);
+}
+
+/* Writes a row of a cache, and gives the sum of the cache's rows. */
+static wk_graph *capture_cache_step(wk_device *device) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *row = wk_to(LIT("[[0, 0]]"), capture), *position = wk_to(LIT("i32[0]"), capture);
+    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, capture), *steps = wk_zeros(WK_NO_DIMS, WK_I32, capture);
+    wk_set_select(cache, 0, position, row, WK_UPDATE_ASSIGN);
+    wk_set(steps, wk_add(steps, wk_int(1)));
+    return wk_capture_end(capture, WK_TENSORS(row, position), WK_TENSORS(cache, steps), ONE(wk_sum_dim(cache, 0)));
+}
+
+TEST(state_is_updated_in_place_unless_it_is_shared) {
+    wk_graph *graph = capture_cache_step(device);
+    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, device), *steps = wk_zeros(WK_NO_DIMS, WK_I32, device);
+    wk_tensors state = WK_TENSORS(cache, steps), second = WK_TENSORS(LIT("[[3, 4]]"), LIT("i32[2]"));
+    EXPECT_PRINTS(run(graph, device, WK_TENSORS(LIT("[[1, 2]]"), LIT("i32[0]")), state), "[[1, 2]]");
+    wk_device_stats start = start_counting(device);
+    wk_tensor *sum = run(graph, device, second, state);
+    EXPECT_EQUAL(work_since(device, start).copies, 0);
+    EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(sum) + sizeof(uint32_t)); /* and the index check's word */
+    EXPECT_PRINTS(sum, "[[4, 6]]");
+
+    wk_tensor *earlier = wk_narrow(cache, 0, 1, 2);
+    EXPECT_PRINTS(run(graph, device, WK_TENSORS(LIT("[[5, 6]]"), LIT("i32[1]")), state), "[[9, 12]]");
+    EXPECT_PRINTS(earlier, "[[0, 0], [3, 4]]");
+    EXPECT_PRINTS(cache, "[[1, 2], [5, 6], [3, 4]]");
+    EXPECT_PRINTS(steps, "i32(3)");
+    wk_graph_free(graph);
+}
+
+TEST(all_state_is_read_before_any_is_written) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *a = wk_zeros(WK_DIMS(2, 2), WK_F32, capture), *b = wk_zeros_like(a), *x = wk_to(LIT("[[0, 0], [0, 0]]"), capture);
+    wk_tensor *old = wk_detach(a);
+    wk_set_all(WK_TENSORS(a, b), WK_TENSORS(wk_add(b, wk_transpose(x)), wk_transpose(a)));
+    wk_graph *graph = wk_capture_end(capture, ONE(x), WK_TENSORS(a, b), ONE(old));
+    a = LIT("[[1, 2], [3, 4]]"), b = LIT("[[0, 0], [0, 10]]");
+    EXPECT_PRINTS(run(graph, device, ONE(a), WK_TENSORS(a, b)), "[[1, 2], [3, 4]]");
+    EXPECT_PRINTS(run(graph, device, ONE(b), WK_TENSORS(a, b)), "[[1, 3], [2, 14]]");
+    EXPECT_PRINTS(a, "[[2, 5], [5, 8]]");
+    EXPECT_PRINTS(b, "[[1, 2], [3, 14]]");
+    wk_graph_free(graph);
+}
+
+TEST(a_bad_index_fails_only_the_outputs_that_depend_on_it) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *table = wk_to(LIT("[10, 20]"), capture), *place = wk_to(LIT("i32[0]"), capture), *outputs[3];
+    wk_graph *graph = wk_capture_end(capture, ONE(place), NONE, WK_TENSORS(wk_select(table, 0, place), wk_neg(place), wk_trunc_div(wk_int(6), place)));
+    EXPECT_OK(wk_graph_run(graph, device, ONE(LIT("i32[2]")), NONE, outputs, 3));
+    wk_graph_free(graph);
+    EXPECT_UNREADABLE(outputs[0], WK_ERR_INDEX, "select: index 2 is outside [0, 2)");
+    EXPECT_PRINTS(outputs[1], "i32[-2]");
+    EXPECT_PRINTS(outputs[2], "i32[3]");
+}
+
+TEST(a_bad_index_keeps_the_state_on_the_host_and_stays_in_it_on_a_gpu) {
+    wk_graph *graph = capture_cache_step(device);
+    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, device), *steps = wk_zeros(WK_NO_DIMS, WK_I32, device), *row = LIT("[[1, 2]]");
+    EXPECT(run(graph, device, WK_TENSORS(row, LIT("i32[0]")), WK_TENSORS(cache, steps)));
+    wk_tensor *sum = run(graph, device, WK_TENSORS(row, LIT("i32[3]")), WK_TENSORS(cache, steps));
+    if (device_is(device, "cpu") || device_is(device, "reference")) {
+        EXPECT_REFUSED(sum, WK_ERR_INDEX, "set_select: index 3 is outside [0, 3)");
+        EXPECT_PRINTS(steps, "i32(1)");
+    } else {
+        EXPECT_UNREADABLE(sum, WK_ERR_INDEX, "set_select: index 3 is outside [0, 3)");
+        EXPECT_UNREADABLE(cache, WK_ERR_INDEX, "index 3");
+        EXPECT_UNREADABLE(run(graph, device, WK_TENSORS(row, LIT("i32[1]")), WK_TENSORS(cache, steps)), WK_ERR_INDEX, "index 3");
+    }
+    wk_graph_free(graph);
+}
+
+TEST(a_fill_that_is_state_is_checked_as_an_index_like_any_other) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *position = wk_zeros(WK_NO_DIMS, WK_I32, capture), *table = wk_to(LIT("[10, 20]"), capture);
+    wk_tensor *taken = wk_select(table, 0, position);
+    for (int i = 0; i < 100; i++) taken = wk_maximum(taken, wk_select(table, 0, position)); /* more checks than a set keeps open */
+    wk_set(position, wk_add(position, wk_int(1)));
+    wk_graph *graph = wk_capture_end(capture, NONE, ONE(position), ONE(taken));
+    position = LIT("i32(0)");
+    EXPECT_PRINTS(run(graph, device, NONE, ONE(position)), "10");
+    EXPECT_PRINTS(run(graph, device, NONE, ONE(position)), "20");
+    EXPECT_UNREADABLE(run(graph, device, NONE, ONE(position)), WK_ERR_INDEX, "index 2 is outside");
+    EXPECT_UNREADABLE(wk_select(LIT("[1, 2]"), 0, position), WK_ERR_INDEX, "index 3 is outside");
+    wk_graph_free(graph);
+}
+
+static wk_tensor *noisy(wk_device *on) {
+    wk_tensor *unused = wk_random_uniform(WK_DIMS(5), 0, 1, WK_F32, on);
+    return unused ? wk_dropout(wk_cast(wk_random_int(WK_DIMS(4, 9), 0, 1000, WK_I32, on), WK_F32), 0.5) : NULL;
+}
+
+TEST(each_run_draws_what_the_same_code_would_from_the_threads_stream) {
+    wk_random_state start = wk_random_save();
+    wk_device *capture = wk_capture_begin();
+    wk_graph *graph = wk_capture_end(capture, NONE, NONE, ONE(noisy(capture)));
+    EXPECT_EQUAL(wk_random_save().position, start.position);
+    wk_tensor *replayed[3];
+    for (size_t i = 0; i < COUNT(replayed); i++) replayed[i] = run(graph, device, NONE, NONE);
+    wk_random_restore(start);
+    for (size_t i = 0; i < COUNT(replayed); i++) EXPECT_SAME(replayed[i], noisy(device));
+    EXPECT(wk_item(wk_any(wk_not_equal(replayed[0], replayed[1]))));
+    wk_graph_free(graph);
+}
+
+static wk_tensor *descend(wk_tensor *weight, wk_tensor *x) {
+    wk_tensor *hidden = wk_checkpoint(wk_tanh(wk_matmul(x, weight)), ONE(weight)), *loss = wk_mean(wk_square(hidden)), *gradient;
+    wk_grad(loss, ONE(weight), &gradient);
+    return wk_set(weight, wk_sub(weight, wk_mul(gradient, wk_num(0.5)))) == WK_OK ? loss : NULL;
+}
+
+TEST(a_captured_training_step_equals_the_direct_one) {
+    wk_tensor *x = sample(device, WK_F32, WK_DIMS(8, 40), -1, 1, 1);
+    wk_tensor *direct = wk_require_grad(sample(device, WK_F32, WK_DIMS(40, 50), -1, 1, 2)), *replayed = wk_require_grad(direct);
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *weight = wk_require_grad(wk_to(direct, capture)), *batch = wk_to(x, capture), *loss = descend(weight, batch);
+    wk_graph *graph = wk_capture_end(capture, ONE(batch), ONE(weight), ONE(loss));
+    for (int step = 0; step < 3; step++) {
+        wk_device_stats start = start_counting(device);
+        loss = run(graph, device, ONE(x), ONE(replayed));
+        if (step > 0) EXPECT_EQUAL(work_since(device, start).peak, sizeof(float));
+        EXPECT_CLOSE(loss, descend(direct, x), 1e-6);
+        EXPECT_CLOSE(replayed, direct, 1e-6);
+    }
+    EXPECT(wk_requires_grad(replayed) && !wk_requires_grad(loss));
+    wk_graph_free(graph);
+}
+
+TEST(quantized_tensors_are_values_inputs_state_and_outputs) {
+    wk_tensor *floats = sample(device, WK_F32, WK_DIMS(64, 64), -1, 1, 1), *x = sample(device, WK_F32, WK_DIMS(2, 64), -1, 1, 2);
+    wk_tensor *weight = quantized(floats, "q4s:32:f16"), *table = quantized(wk_neg(floats), "q8s:32"), *outputs[2];
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *given = wk_to(weight, capture), *kept = wk_to(table, capture), *y = wk_linear(wk_to(x, capture), wk_to(weight, capture), wk_none());
+    wk_set(kept, quantized(wk_add(kept, given), "q8s:32"));
+    wk_graph *captured = wk_capture_end(capture, ONE(given), ONE(kept), WK_TENSORS(y, wk_transpose(kept)));
+    EXPECT_OK(wk_graph_save(temp_path("graph"), captured));
+    wk_graph *graphs[] = {captured, wk_graph_load(temp_path("graph"))};
+    for (size_t i = 0; i < COUNT(graphs); i++) {
+        EXPECT_EQUAL(wk_graph_value_count(graphs[i]), 2);
+        wk_tensor *state = wk_detach(table), *want = table;
+        for (int round = 0; round < 2; round++) {
+            EXPECT_OK(wk_graph_run(graphs[i], device, ONE(weight), ONE(state), outputs, 2));
+            want = quantized(wk_add(want, weight), "q8s:32");
+            EXPECT(wk_is_quantized(state) && wk_is_quantized(outputs[1]));
+            EXPECT_SAME(state, want);
+            EXPECT_SAME(outputs[1], wk_transpose(want));
+            EXPECT_SAME(outputs[0], wk_linear(x, weight, wk_none()));
+        }
+        EXPECT_STATUS(wk_graph_run(graphs[i], device, ONE(table), ONE(state), outputs, 2), WK_ERR_DTYPE, "as q8s:32|as q4s:32:f16");
+        wk_graph_free(graphs[i]);
+    }
+}
+
+TEST(a_run_that_is_short_of_memory_changes_nothing_and_can_be_tried_again) {
+    wk_graph *graph = capture_cache_step(device);
+    wk_tensor *cache = LIT("[[1, 1], [1, 1], [1, 1]]"), *steps = LIT("i32(0)"), *sum = NULL;
+    wk_tensors inputs = WK_TENSORS(LIT("[[5, 6]]"), LIT("i32[1]"));
+    for (size_t room = 0; !sum && room < 1000; room += 4) {
+        wk_device_set_limit(device, in_use(device) + room);
+        sum = run(graph, device, inputs, WK_TENSORS(cache, steps));
+        wk_device_set_limit(device, SIZE_MAX);
+        if (!sum) EXPECT_REFUSED(sum, WK_ERR_MEMORY, "limit");
+    }
+    EXPECT_PRINTS(sum, "[[7, 8]]");
+    EXPECT_PRINTS(steps, "i32(1)");
+    wk_graph_free(graph);
+}
+
+typedef struct {
+    wk_graph *graph;
+    wk_device *device;
+} shared_graph;
+
+static void fill_a_cache(int index, void *shared) {
+    wk_device *device = ((shared_graph *)shared)->device;
+    wk_scope scope = wk_scope_begin();
+    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, device), *steps = LIT("i32(0)");
+    for (int i = 0; i < 200; i++) {
+        wk_tensor *row = wk_full(WK_DIMS(1, 2), wk_int(index + i), WK_F32, device), *position = wk_full(WK_DIMS(1), wk_int(i % 3), WK_I32, device);
+        wk_tensor *sum = run(((shared_graph *)shared)->graph, device, WK_TENSORS(row, position), WK_TENSORS(cache, steps));
+        if (i >= 2) EXPECT_NEAR(wk_item(wk_max(sum)), 3 * (index + i - 1), 0);
+    }
+    EXPECT_PRINTS(steps, "i32(200)");
+    wk_scope_end(scope);
+}
+
+TEST(threads_run_one_graph_at_once) {
+    shared_graph shared = {capture_cache_step(device), device};
+    run_on_threads(4, fill_a_cache, &shared);
+    wk_graph_free(shared.graph);
+}
+
+TEST(a_long_graph_needs_no_deep_stack) {
+    enum { LENGTH = 30000 };
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *x = wk_to(LIT("[0]"), capture), *y = x;
+    for (int i = 0; i < LENGTH; i++) y = wk_add(y, wk_int(1));
+    wk_graph *graph = wk_capture_end(capture, ONE(x), NONE, ONE(y));
+    EXPECT_NEAR(wk_item(run(graph, device, ONE(LIT("[5]")), NONE)), LENGTH + 5, 0);
+    wk_graph_free(graph);
+}
