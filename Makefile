@@ -68,6 +68,10 @@ heat: configure ## Fit a heat equation by gradient, and draw it in build/heat.pn
 	@$(BUILD) --target heat
 	@build/examples/heat build/heat.png
 
+smoothing: configure ## Fit a recurrence through a custom operation with its own C kernel
+	@$(BUILD) --target smoothing
+	@build/examples/smoothing
+
 test: test-packages all ## Run the tests (ARGS=flags of ctest)
 	@cd build && $(CTEST) $(ARGS)
 

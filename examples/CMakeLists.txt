@@ -15,6 +15,9 @@ target_link_libraries(digits PRIVATE example_support)
 add_executable(heat heat/heat.c)
 target_link_libraries(heat PRIVATE example_support PkgConfig::STB)
 
+add_executable(smoothing smoothing/smoothing.c)
+target_link_libraries(smoothing PRIVATE example_support)
+
 # The larger examples build themselves, each in NAME.parts, since its program takes the name.
 file(GLOB lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS lists)

@@ -39,5 +39,30 @@ WK_API wk_status wk_vjp(wk_tensor *y, wk_tensor *seed, wk_tensors wrt, wk_tensor
  * Call it before `result` is read. What is computed already stays, as all is under WK_EAGER. */
 WK_API wk_tensor *wk_checkpoint(wk_tensor *result, wk_tensors inputs);
 
+/** An operation of the user's own. Each function runs on the calling thread, inside a scope of Wick's, and
+ * gets the `user` of wk_custom. One that fails returns a status, after wk_error_set if Wick has no message.
+ */
+typedef struct {
+    /** For messages. Its first 63 bytes are copied. */
+    const char *name;
+    /** Sets each of `outputs`. It runs at the call, untracked, and may use Wick operations, wk_data, or
+     * DLPack for a kernel of its own. On a capture device it is recorded as the operations that it calls. */
+    wk_status (*forward)(wk_tensors inputs, wk_tensor **outputs, void *user);
+    /** Given the gradient of each output in `seeds`, sets that of each input in `grads`, with the input's
+     * shape. Those start as wk_none(), which means no gradient; an int output's seed is wk_none() too.
+     * Written in Wick operations, it can be differentiated again. If it is NULL, a gradient through the
+     * operation fails. */
+    wk_status (*backward)(wk_tensors inputs, wk_tensors outputs, wk_tensors seeds, wk_tensor **grads,
+                          void *user);
+    /** Runs once, on any thread, when neither of the others can any more; after a failure too. It may be
+     * NULL. */
+    void (*release)(void *user);
+} wk_custom_op;
+
+/** Applies `*op`, which is copied, to `inputs`, and gives `count` outputs. An input may be wk_none(). A
+ * failure of the operation's keeps its status, and its message gains the operation's name. */
+WK_API wk_status wk_custom(const wk_custom_op *op, void *user, wk_tensors inputs, wk_tensor **outputs,
+                           int count);
+
 WK_END_API
 #endif

@@ -21,6 +21,7 @@ endfunction()
 
 add_script(examples.digits digits.sh $<TARGET_FILE:digits> ${PROJECT_SOURCE_DIR}/examples/digits/digits.csv)
 add_script(examples.heat heat.sh $<TARGET_FILE:heat>)
+add_script(examples.smoothing smoothing.sh $<TARGET_FILE:smoothing>)
 add_script(examples.gpt2 gpt2.sh $<TARGET_FILE:gpt2> ${tiny_model})
 add_script(examples.gpt2_finetune gpt2_finetune.sh $<TARGET_FILE_DIR:gpt2> ${tiny_model})
 add_test(NAME examples.gpt2_parts COMMAND gpt2_tests ${tiny_model})
