@@ -100,8 +100,8 @@ static void plan_fetching(wk_routine *routine) {
     const wk_kernel *kernel = routine->kernel;
     int64_t count = wk_domain_count(routine->program->domain);
     routine->fetch_count = 0;
-    if (count * routine->element_size < FETCHING_BYTES || routine->program->domain.inner > WK_TILE) return;
-    routine->fetcher = choose_fetcher(routine);
+    int64_t bytes = count * routine->element_size;
+    if (bytes * WK_MAX_FETCHED < FETCHING_BYTES || routine->program->domain.inner > WK_TILE) return;
     for (int i = 0; i < kernel->input_count + (routine->streams ? 0 : kernel->output_count); i++) {
         const wk_view *view =
             i < kernel->input_count ? &kernel->inputs[i] : &kernel->outputs[i - kernel->input_count];
@@ -109,6 +109,9 @@ static void plan_fetching(wk_routine *routine) {
         if (is_whole && wk_dtypes[view->dtype].size == sizeof(float) && routine->fetch_count < WK_MAX_FETCHED)
             routine->fetched[routine->fetch_count++] = view;
     }
+    /* Many operands, as in an optimizer's update, outgrow the caches at a smaller size. */
+    if (bytes * wk_larger(routine->fetch_count / 2, 1) >= FETCHING_BYTES)
+        routine->fetcher = choose_fetcher(routine);
 }
 
 /* A value goes straight to its output, unless that bypasses the caches and the value is needed again. */
