@@ -50,7 +50,9 @@ def test_the_loss_is_pytorchs_at_every_step_and_the_saved_model_goes_on(folder, 
     lines = output_of("gpt2_finetune", folder, TEXT, tmp_path, *flags).splitlines()
     ours = [float(line.split()[-1]) for line in lines]
 
-    model = GPT2LMHeadModel.from_pretrained(folder).eval()  # without dropout
+    # On the real model, PyTorch's f32 strays further from its f64 than Wick's does.
+    judged_in = torch.float32 if mixed else torch.float64
+    model = GPT2LMHeadModel.from_pretrained(folder, dtype=judged_in).eval()  # without dropout
     optimizer = torch.optim.AdamW(model.parameters(), lr=rate)
     passages = tokens_of(folder).unfold(0, LENGTH + 1, LENGTH)
     starts = torch.arange(BATCH) * len(passages) // BATCH
