@@ -1,6 +1,7 @@
 /* GPT-2, by the example's model code. */
 #include <stdlib.h>
 
+#include "gpt2/replay.h"
 #include "gpt2/trainer.h"
 #include "support/support.h"
 #include "workload.h"
@@ -8,7 +9,7 @@
 typedef struct {
     gpt2 model;
     gpt2_cache cache; /* with room for the input's tokens */
-    void *step;       /* or NULL */
+    wk_graph *step;   /* or NULL */
 } decoder;
 
 /* The settings are a gpt2_quantization, and whether to replay a graph. */
@@ -39,7 +40,8 @@ static wk_tensor *gpt2_decode(job *j) {
     for (int64_t i = 0; i < wk_numel(j->in[0]); i++) {
         wk_free(logits);
         wk_scope scope = wk_scope_begin();
-        logits = gpt2_predict(&d->model, &d->cache, &tokens[i], 1);
+        logits = d->step ? gpt2_replay_step(d->step, &d->cache, tokens[i])
+                         : gpt2_predict(&d->model, &d->cache, &tokens[i], 1);
         value_of(wk_argmax(logits, 0));
         logits = wk_scope_return(scope, logits);
     }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "options.h"
+#include "replay.h"
 #include "support/support.h"
 #include "support/text_stream.h"
 
@@ -36,6 +37,7 @@ static options parse_options(int argc, char **argv) {
         {"seed", "N", "repeat the draws of an earlier run", parse_whole, &chosen.seed},
         dtype_flag(&chosen.format),
         quantize_flag(&chosen.format),
+        {"graph", NULL, "capture the step for one token, and replay it", parse_switch, &chosen.graph},
         {0},
     };
     char **operands = parse_command_line(
@@ -77,14 +79,18 @@ static void generate(const gpt2 *model, const tokenizer *words, token_list promp
     text_stream out = {.file = stdout, .hide_controls = isatty(STDOUT_FILENO)};
     text_stream_write(&out, chosen->prompt, strlen(chosen->prompt));
 
-    gpt2_cache cache = gpt2_cache_new(model, (int64_t)prompt.count + chosen->tokens);
+    int64_t capacity = (int64_t)prompt.count + chosen->tokens;
+    gpt2_cache cache = gpt2_cache_new(model, capacity);
+    wk_graph *step = chosen->graph ? gpt2_capture_step(model, capacity) : NULL;
     token_list unread = prompt;
     int32_t token = -1;
     int64_t added = 0;
     double started = seconds_now(), prompt_read = started;
     while (added < chosen->tokens && token != words->end_of_text && !ferror(stdout)) {
         wk_scope scope = wk_scope_begin();
-        wk_tensor *logits = gpt2_predict(model, &cache, unread.ids, (int64_t)unread.count);
+        wk_tensor *logits = step && unread.count == 1
+                                ? gpt2_replay_step(step, &cache, unread.ids[0])
+                                : gpt2_predict(model, &cache, unread.ids, (int64_t)unread.count);
         logits = wk_narrow(logits, 0, 0, words->count); /* a model's vocabulary may be padded */
         token = (int32_t)value_of(choose(logits, chosen));
         wk_scope_end(scope);
@@ -95,6 +101,7 @@ static void generate(const gpt2 *model, const tokenizer *words, token_list promp
         if (++added == 1) prompt_read = seconds_now();
     }
     double finished = seconds_now();
+    wk_graph_free(step);
     gpt2_cache_free(&cache);
     text_stream_end_line(&out);
     if (ferror(stdout)) fail("cannot write to standard output");

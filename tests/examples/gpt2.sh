@@ -22,6 +22,13 @@ done
 for scheme in q8 q4; do
     [[ $(run hi --quantize $scheme --tokens 3 --seed 1 2>&1) == *"wrote 3 at "* ]] || fail "$scheme"
 done
+for flags in --greedy --seed=1 "--seed=1 --dtype=bf16" "--seed=1 --quantize=q8" "--seed=1 --quantize=q4 --dtype=f16"; do
+    for prompt in x "héllo"; do
+        # shellcheck disable=SC2086 # they are several words
+        direct=$(run "$prompt" $flags) replayed=$(run "$prompt" $flags --graph)
+        [ "$replayed" = "$direct" ] || fail "--graph changes the text with $flags"
+    done
+done
 
 expect_error "one prompt" run
 expect_error "one prompt" run two words

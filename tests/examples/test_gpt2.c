@@ -1,10 +1,11 @@
 /* The parts of the GPT-2 example, on the model that tiny_gpt2 writes. */
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpt2/model.h"
+#include "gpt2/replay.h"
 #include "gpt2/tokenizer.h"
 #include "support/text_stream.h"
 
@@ -67,6 +68,39 @@ static void the_cache_changes_no_score_and_is_never_copied(void **state) {
     gpt2_free(&model);
 }
 
+static void a_replayed_step_gives_the_same_scores_and_copies_no_cache(void **state) {
+    (void)state;
+    static const int32_t text[] = {5, 200, 17, 17, 263, 0, 99, 42};
+    enum { PROMPT = 3 };
+    wk_device *device = wk_device_default();
+    for (gpt2_quantization bits = GPT2_FLOATS; bits <= GPT2_Q4; bits++) {
+        gpt2 model = gpt2_load(folder, gpt2_read_config(folder), (gpt2_format){WK_F32, bits}, device);
+        gpt2_cache direct = gpt2_cache_new(&model, COUNT(text)),
+                   replayed = gpt2_cache_new(&model, COUNT(text));
+        wk_graph *step = gpt2_capture_step(&model, COUNT(text));
+        wk_scope scope = wk_scope_begin();
+        wk_free(gpt2_predict(&model, &direct, text, PROMPT));
+        wk_free(gpt2_predict(&model, &replayed, text, PROMPT));
+        uint64_t copies = 0;
+        for (size_t i = PROMPT; i < COUNT(text); i++) {
+            wk_tensor *scores = gpt2_replay_step(step, &replayed, text[i]);
+            assert_true(wk_item(wk_max_abs(wk_sub(scores, gpt2_predict(&model, &direct, &text[i], 1)))) <
+                        1e-4);
+            if (i == PROMPT) copies = wk_device_stats_of(device).copies; /* a first run may copy its state */
+        }
+        assert_int_equal(wk_device_stats_of(device).copies, copies);
+        wk_error_clear();
+        assert_true(isnan(wk_item(wk_max(gpt2_replay_step(step, &replayed, 0)))));
+        assert_int_equal(wk_error_status(), WK_ERR_INDEX);
+
+        wk_scope_end(scope);
+        wk_graph_free(step);
+        gpt2_cache_free(&direct);
+        gpt2_cache_free(&replayed);
+        gpt2_free(&model);
+    }
+}
+
 static void a_stream_writes_whole_characters_only(void **state) {
     (void)state;
     static const struct {
@@ -96,6 +130,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(merges_apply_by_rank_then_from_the_left_within_words),
         cmocka_unit_test(the_cache_changes_no_score_and_is_never_copied),
+        cmocka_unit_test(a_replayed_step_gives_the_same_scores_and_copies_no_cache),
         cmocka_unit_test(a_stream_writes_whole_characters_only),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

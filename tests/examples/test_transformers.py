@@ -93,6 +93,12 @@ def test_greedy_text_is_that_of_transformers(model, prompt, count):
     assert generate(model, prompt, "--greedy", f"--tokens={count}") == f"{prompt}{added.removesuffix(END)}\n"
 
 
+@pytest.mark.parametrize("flag", ["--dtype=f32", "--quantize=q4"])
+def test_a_graph_gives_the_same_text(flag):
+    arguments = MODELS[0], "The lamp", "--seed=1", "--tokens=40", flag
+    assert generate(*arguments, "--graph") == generate(*arguments)
+
+
 @pytest.mark.parametrize("flag", ["dtype=f32", "dtype=bf16", "dtype=f16", "quantize=q8", "quantize=q4"])
 def test_each_format_can_count(flag):
     text = generate(MODELS[1], "1, 2, 3, 4, 5, 6,", "--greedy", "--tokens=8", f"--{flag}")
