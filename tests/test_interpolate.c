@@ -77,3 +77,21 @@ TEST(interpolating_images_needs_memory_only_for_the_result) {
     wk_tensor *y = computed(wk_interpolate(x, WK_DIMS(64), WK_BICUBIC, false));
     EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(y) * 9 / 8);
 }
+
+TEST(interpolate_and_its_gradient_run_from_a_graph_file) {
+    wk_tensor *x = wk_require_grad(sample(device, WK_F32, WK_DIMS(1, 2, 3, 5), -1, 1, 0)), *outputs[2];
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *input = wk_require_grad(wk_to(wk_detach(x), capture));
+    wk_tensor *y = wk_interpolate(input, WK_DIMS(7, 4), WK_BICUBIC, true);
+    wk_graph *graph =
+        wk_capture_end(capture, WK_TENSORS(input), WK_NO_TENSORS, WK_TENSORS(y, gradient_of(y, input)));
+    const char *path = temp_path("graph.safetensors");
+    EXPECT_OK(wk_graph_save(path, graph));
+    wk_graph_free(graph);
+    graph = wk_graph_load(path);
+    EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(x), WK_NO_TENSORS, outputs, 2));
+    wk_graph_free(graph);
+    y = wk_interpolate(x, WK_DIMS(7, 4), WK_BICUBIC, true);
+    EXPECT_SAME(outputs[0], y);
+    EXPECT_SAME(outputs[1], gradient_of(y, x));
+}

@@ -40,7 +40,12 @@ static wk_tensor *take_step(training t, wk_tensor *batch, double rate) {
     wk_tensor *loss = wk_mean(wk_cross_entropy(x, wk_argmax(wk_narrow(batch, 1, 0, CLASSES), 1)));
     wk_dict *grads = wk_dict_grad(loss, t.net, 0);
     EXPECT_OK(wk_clip_grad_norm(grads, 0.5, NULL));
+    wk_dict *undecayed = wk_dict_new();
+    wk_dict_put(undecayed, "gain", wk_dict_get(grads, "gain"));
+    wk_dict_remove(grads, "gain");
     EXPECT_OK(wk_optim_step(t.optim, grads, rate, 0.01));
+    EXPECT_OK(wk_optim_step(t.optim, undecayed, rate, 0));
+    wk_dict_free(undecayed);
     wk_dict_free(grads);
     return wk_detach(loss);
 }
@@ -108,4 +113,43 @@ TEST(training_resumed_from_files_ends_with_the_same_bits) {
     expect_close_dicts(wk_optim_state(resumed.optim), wk_optim_state(whole.optim), 0);
     end_training(whole);
     end_training(resumed);
+}
+
+enum { MOST_STATE = 16 };
+
+static wk_tensors state_of(training t, wk_tensor **handles) {
+    int count = 0;
+    wk_dict *dicts[] = {t.net, wk_optim_state(t.optim)};
+    for (size_t i = 0; i < COUNT(dicts); i++)
+        for (int j = 0; j < wk_dict_count(dicts[i]); j++) handles[count++] = wk_dict_at(dicts[i], j);
+    return (wk_tensors){count, handles};
+}
+
+TEST(a_captured_adamw_step_equals_the_direct_one) {
+    enum { STEPS = 5 };
+    wk_tensor *handles[MOST_STATE];
+    training direct = start_training(new_network(device)), replayed = start_training(new_network(device));
+    wk_device *capture = wk_capture_begin();
+    training captured = start_training(wk_dict_to(replayed.net, capture));
+    wk_tensor *batch = wk_to(batch_at(device, WK_F32, 0), capture), *loss = take_step(captured, batch, 0.03);
+    wk_graph *graph =
+        wk_capture_end(capture, WK_TENSORS(batch), state_of(captured, handles), WK_TENSORS(loss));
+    end_training(captured);
+    EXPECT_THAT(graph, "%s", wk_error());
+
+    double tolerance = device_is(device, "cuda") ? 1e-5 : 0; /* a GPU's sums depend on what fuses with them */
+    for (int step = 0; graph && step < STEPS; step++) {
+        wk_random_state stream = wk_random_save();
+        batch = batch_at(device, WK_F32, step);
+        wk_tensor *direct_loss = take_step(direct, batch, 0.03);
+        wk_random_restore(stream);
+        EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(batch), state_of(replayed, handles), &loss, 1));
+        EXPECT_CLOSE(loss, direct_loss, tolerance);
+        expect_close_dicts(replayed.net, direct.net, tolerance);
+    }
+    expect_close_dicts(wk_optim_state(replayed.optim), wk_optim_state(direct.optim), tolerance);
+    EXPECT_PRINTS(wk_dict_get(wk_optim_state(replayed.optim), "step"), "i32[5, 5, 5]");
+    wk_graph_free(graph);
+    end_training(direct);
+    end_training(replayed);
 }
