@@ -29,3 +29,5 @@ int list_devices(const arguments *given);
 int inspect(const arguments *given);
 int convert(const arguments *given);
 int diff(const arguments *given);
+int run_graph(const arguments *given);
+int print_graph(const arguments *given);

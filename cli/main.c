@@ -40,6 +40,10 @@ static const command commands[] = {
      TAKES(DTYPE) | TAKES(QUANTIZE) | TAKES(COMPRESS), convert},
     {"diff", " A B [--rtol R] [--atol A]", "Compare two files' tensors by name", 2, TAKES(RTOL) | TAKES(ATOL),
      diff},
+    {"run", " GRAPH INPUTS -o OUTPUTS [--device D]",
+     "Run a saved graph on input_0, ... and state_0, ..., or on INPUTS in order", 2,
+     TAKES(OUTPUT) | TAKES(DEVICE), run_graph},
+    {"graph", " GRAPH", "Print a saved graph as DOT, for Graphviz", 1, 0, print_graph},
     {0},
 };
 

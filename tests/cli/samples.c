@@ -42,8 +42,26 @@ static void save_tensors(void) {
     SAVE("large.npy", {"", wk_zeros(WK_DIMS(1 << 21), WK_F64, wk_device_get("cpu"))});
 }
 
+/* total += x * [10, 100], and the output is total[index]. */
+static void save_graph(void) {
+    wk_tensor *x = FLOATS(1, 2), *index = TENSOR(int32_t, WK_I32, 1), *start = FLOATS(3, 4);
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *inputs[] = {wk_to(x, capture), wk_to(index, capture)}, *total = wk_to(start, capture);
+    check(wk_set(total, wk_add(total, wk_mul(inputs[0], wk_to(FLOATS(10, 100), capture)))) == WK_OK);
+    wk_graph *graph = wk_capture_end(capture, (wk_tensors){2, inputs}, WK_TENSORS(total),
+                                     WK_TENSORS(wk_select(total, 0, inputs[1])));
+    check(wk_graph_save("step.graph", graph) == WK_OK);
+    wk_graph_free(graph);
+    SAVE("named.npz", {"state_0", start}, {"unused", x}, {"input_1", index}, {"input_0", x});
+    SAVE("ordered.npz", {"x", x}, {"index", index}, {"total", start});
+    SAVE("misplaced.npz", {"state_0", start}, {"index", index}, {"input_0", x});
+    SAVE("outside.npz", {"x", x}, {"index", TENSOR(int32_t, WK_I32, 2)}, {"total", start});
+    SAVE("want.npz", {"output_0", FLOATS(204)}, {"state_0", FLOATS(13, 204)});
+}
+
 int main(void) {
     wk_scope scope = wk_scope_begin();
     save_tensors();
+    save_graph();
     wk_scope_end(scope);
 }
