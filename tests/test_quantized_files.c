@@ -1,4 +1,5 @@
 #include "io/safetensors.h"
+#include "support/embed.h"
 #include "support/files.h"
 #include "support/quantized.h"
 
@@ -38,15 +39,10 @@ TEST(mapped_codes_multiply_at_any_alignment) {
     }
 }
 
-/* The kept file is part of the program, so that the test runs wherever that is copied. */
-__attribute__((visibility("hidden"))) extern const char version_1_start[], version_1_end[];
-__asm__(".pushsection .rodata\n"
-        "version_1_start: .incbin \"files/quantized-v1.safetensors\"\n"
-        "version_1_end: .popsection");
+EMBED_FILE(quantized_version_1, "files/quantized-v1.safetensors");
 
 TEST(version_1_of_the_quantized_format_loads) {
-    size_t size = (uintptr_t)version_1_end - (uintptr_t)version_1_start;
-    wk_reader *reader = wk_reader_open(temp_file("v1.safetensors", version_1_start, size));
+    wk_reader *reader = wk_reader_open(EMBEDDED_PATH(quantized_version_1));
     REQUIRE(wk_reader_count(reader) == 3);
     wk_file_entry entry = wk_reader_entry(reader, 1);
     EXPECT_TEXT(entry.name, "weight");

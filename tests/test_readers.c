@@ -39,6 +39,18 @@ TEST(a_null_reader_is_refused) {
     wk_reader_free(NULL);
 }
 
+TEST(a_capture_loads_and_saves_only_what_entered_it) {
+    EXPECT_OK(SAVE("in.npz", LIT("[1, 2]")));
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *t = tensor_in(temp_path("in.npz"), "a", capture);
+    EXPECT(wk_device_of(t) == capture);
+    EXPECT_OK(SAVE("out.npz", t));
+    EXPECT_STATUS(SAVE("out.npz", wk_neg(t)), WK_ERR_DEVICE, "no value until its graph runs");
+    EXPECT_PRINTS(tensor_in(temp_path("out.npz"), "a", device), "[1, 2]");
+    EXPECT_PRINTS(wk_from_dlpack(wk_to_dlpack(t)), "[1, 2]");
+    wk_graph_free(wk_capture_end(capture, WK_NO_TENSORS, WK_NO_TENSORS, WK_NO_TENSORS));
+}
+
 static void map_one(int index, void *reader) {
     wk_tensor *t = wk_reader_map(reader, index % 2 ? "a" : "b");
     EXPECT_PRINTS(t, index % 2 ? "[1]" : "[2]");
