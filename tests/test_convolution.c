@@ -288,6 +288,49 @@ TEST(conv_and_pooling_match_the_reference_across_blocks) {
         check_layer(device, dtypes[i % 3 ? 0 : i / 3 % 4], &large_layers[i], i);
 }
 
+/* The CPU takes these by Winograd's method. `reference` would be slow, so the judge is f64, which it never
+ * takes so. */
+static const layer tiled_layers[] = {
+    LAYER((2, 20, 41, 36), (21, 20, 3, 3), PADDED(1)),
+    LAYER((21, 33, 7, 7), (70, 33, 3, 3), PADDED(1)),
+    LAYER((1, 24, 8, 301), (24, 24, 3, 3), PADDED(0)),
+    LAYER((1, 24, 2, 20, 20), (24, 24, 1, 3, 3), .options.padding = WK_DIMS(0, 3, 2)),
+    LAYER((4, 530, 8, 8), (13, 530, 3, 3), PADDED(1)),
+    LAYER((3, 24, 12, 13), (24, 24, 6, 6), .options.stride = WK_DIMS(2), .options.groups = 1,
+          .does = TRANSPOSES),
+};
+
+TEST(conv_of_many_channels_with_small_windows_matches_f64) {
+    needs_kernels(device);
+    needs_dtype(device, WK_F64);
+    for (size_t i = 0; i < COUNT(tiled_layers); i++) {
+        wk_tensor *got[4], *want[4];
+        wk_dtype dtype = i == 1 ? WK_BF16 : WK_F32;
+        int count = all_passes(device, dtype, &tiled_layers[i], i, got);
+        all_passes(device, WK_F64, &tiled_layers[i], i, want);
+        for (int pass = 0; pass < count; pass++) {
+            describe_case("layer %zu, result %d", i, pass);
+            EXPECT_CLOSE(got[pass], wk_cast(want[pass], dtype),
+                         device_is(device, "cpu") ? 1e-30 : 8 * epsilon_of(dtype));
+        }
+    }
+}
+
+static wk_tensor *in_f64(wk_tensor *t, wk_tensor *weight, wk_conv_options options) {
+    return wk_cast(wk_conv(wk_cast(t, WK_F64), wk_cast(weight, WK_F64), wk_none(), options), WK_F32);
+}
+
+TEST(conv_keeps_the_digits_and_the_infinities_of_f32) {
+    needs_kernels(device);
+    needs_dtype(device, WK_F64);
+    const layer *given = &tiled_layers[0];
+    wk_tensor *t = sample(device, WK_F32, given->t, 1, 2, 1),
+              *weight = sample(device, WK_F32, given->weight, 1, 2, 2);
+    EXPECT_CLOSE(wk_conv(t, weight, wk_none(), given->options), in_f64(t, weight, given->options), 2e-6);
+    t = wk_index_assign(t, wk_num(INFINITY), "1, 7, 20, 20");
+    EXPECT_CLOSE(wk_conv(t, weight, wk_none(), given->options), in_f64(t, weight, given->options), 2e-6);
+}
+
 /* ---- Threads and memory ---- */
 
 static wk_tensor *every_result(const layer *given, wk_tensor *t, wk_tensor *weight) {
@@ -302,9 +345,9 @@ static wk_tensor *every_result(const layer *given, wk_tensor *t, wk_tensor *weig
 TEST(conv_and_pooling_give_the_same_bits_on_any_number_of_threads) {
     needs_kernels(device);
     int threads = wk_threads();
-    for (size_t i = 0; i < COUNT(large_layers); i++) {
+    for (size_t i = 0; i < COUNT(large_layers) + COUNT(tiled_layers); i++) {
         describe_case("layer %zu", i);
-        layer given = large_layers[i];
+        layer given = i < COUNT(large_layers) ? large_layers[i] : tiled_layers[i - COUNT(large_layers)];
         given.t.at[0] *= 3;
         wk_tensor *t = wk_require_grad(sample(device, WK_F32, given.t, -1, 1, i));
         wk_tensor *weight = wk_require_grad(sample(device, WK_F32, given.weight, -1, 1, i + 1));
@@ -336,17 +379,18 @@ TEST(conv_and_pooling_take_scratch_memory_that_does_not_grow_with_the_batch) {
     if (!device_is(device, "cpu")) skip_test("only the CPU promises that");
     static const layer layers[] = {
         LAYER((0, 2, 14, 14), (16, 2, 3, 3), PADDED(1)),
+        LAYER((0, 20, 6, 6), (20, 20, 3, 3), PADDED(1)),
         LAYER((0, 4, 14, 14), (4, 1, 3, 3), .options.groups = 4, .options.stride = WK_DIMS(2)),
-        LAYER((0, 8, 14, 14), (3, 3), .does = TAKES_MAX),
-        LAYER((0, 8, 14, 14), (2, 2), .does = AVERAGES),
+        LAYER((0, 2, 14, 14), (3, 3), .does = TAKES_MAX),
+        LAYER((0, 2, 14, 14), (2, 2), .does = AVERAGES),
     };
     int threads = wk_threads();
     wk_set_threads(1);
     for (size_t i = 0; i < COUNT(layers); i++) {
         describe_case("layer %zu", i);
-        size_t needed = scratch_of_passes(device, layers[i], 64);
+        size_t needed = scratch_of_passes(device, layers[i], 512);
         EXPECT(needed > 0);
-        EXPECT_AT_MOST(scratch_of_passes(device, layers[i], 512), needed);
+        EXPECT_AT_MOST(scratch_of_passes(device, layers[i], 1536), needed);
     }
     wk_set_threads(threads);
 }

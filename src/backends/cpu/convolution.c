@@ -4,6 +4,7 @@
 
 #include "backends/cpu/copy.h"
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/winograd.h"
 #include "base/pool.h"
 
 enum {
@@ -36,6 +37,25 @@ void wk_convolution_init(wk_convolution *job, const wk_view *x, const wk_view *y
                               wk_work_times(channels, job->patches.taps));
 }
 
+static bool cut_further(wk_cut *cut) { return cut->parts < cut->units && cut->parts++; }
+
+/* Each part of the filters stages x again, and each box reads
+ * the weights again, so the longer side is cut. */
+int wk_convolution_share(wk_convolution *job) {
+    int threads = wk_threads_for(job->work);
+    wk_patches *patches = &job->patches;
+    while (wk_convolution_pieces(job) % threads &&
+           wk_convolution_pieces(job) < (int64_t)PIECES_PER_THREAD * threads) {
+        bool filters_can = job->groups.parts == job->groups.length;
+        bool filters_first = filters_can && 2 * wk_longest_part(&job->filters) > wk_most_pixels(patches);
+        if (!(filters_first && cut_further(&job->filters)) && !cut_further(&patches->images) &&
+            !cut_further(&patches->rows) && !cut_further(&patches->columns) &&
+            !(filters_can && cut_further(&job->filters)))
+            break;
+    }
+    return (int)wk_lesser(threads, wk_convolution_pieces(job));
+}
+
 /* ---- Forward ---- */
 
 typedef struct {
@@ -45,26 +65,6 @@ typedef struct {
     char *scratch; /* for each worker: a stage, then the sums */
     int64_t worker_bytes;
 } forward;
-
-static int64_t piece_count(const wk_convolution *job) {
-    return wk_box_count(&job->patches) * job->groups.parts * job->filters.parts;
-}
-
-static bool cut_further(wk_cut *cut) { return cut->parts < cut->units && cut->parts++; }
-
-/* Cuts until the threads have equal shares. Each part of the filters stages x again, and each box reads
- * the weights again, so the longer side is cut. */
-static void cut_for_threads(wk_convolution *job, int threads) {
-    wk_patches *patches = &job->patches;
-    while (piece_count(job) % threads && piece_count(job) < (int64_t)PIECES_PER_THREAD * threads) {
-        bool filters_can = job->groups.parts == job->groups.length;
-        bool filters_first = filters_can && 2 * wk_longest_part(&job->filters) > wk_most_pixels(patches);
-        if (!(filters_first && cut_further(&job->filters)) && !cut_further(&patches->images) &&
-            !cut_further(&patches->rows) && !cut_further(&patches->columns) &&
-            !(filters_can && cut_further(&job->filters)))
-            break;
-    }
-}
 
 static void multiply(const forward *job, const wk_stage *stage, wk_span groups, wk_span channels,
                      wk_span filters, char *sums) {
@@ -102,31 +102,34 @@ static void convolve_pieces(void *context, int64_t begin, int64_t end, int worke
     }
 }
 
-/* `y` may have any strides, the padding may be negative, and `weights` is as wk_filters_in_order takes it. */
-static bool convolve(wk_device *device, const wk_view *x, const wk_view *weights, const wk_view *bias,
-                     const wk_view *y, const wk_convolution_arguments *arguments) {
-    forward job = {.bias = bias};
+static bool convolve_directly(wk_device *device, const wk_convolving *call) {
+    forward job = {.bias = call->bias};
     wk_convolution *cut = &job.cut;
-    wk_convolution_init(cut, x, y, arguments);
+    wk_convolution_init(cut, call->x, call->y, call->arguments);
     cut->filters = wk_cut_of(cut->filters.length, WK_TILE_ROWS, MOST_FILTERS);
-    int threads = wk_threads_for(cut->work);
-    cut_for_threads(cut, threads);
+    int threads = wk_convolution_share(cut);
     wk_convolution_lay_out(cut);
-    int64_t pieces = piece_count(cut), rows = wk_longest_part(&cut->groups) * wk_longest_part(&cut->filters);
-    threads = (int)wk_lesser(threads, pieces);
+    int64_t pieces = wk_convolution_pieces(cut),
+            rows = wk_longest_part(&cut->groups) * wk_longest_part(&cut->filters);
 
     job.worker_bytes =
         cut->patches.stage_bytes + rows * cut->patches.pixel_room * cut->patches.loops->sum_size;
     int64_t workers_bytes = threads * job.worker_bytes;
     wk_buffer buffer;
-    if (!wk_buffer_allocate_scratch(&buffer, device, workers_bytes + wk_filters_scratch_bytes(weights)))
+    if (!wk_buffer_allocate_scratch(&buffer, device, workers_bytes + wk_filters_scratch_bytes(call->weights)))
         return false;
     job.scratch = buffer.memory;
-    job.weights = wk_filters_in_order(weights, job.scratch + workers_bytes);
+    job.weights = wk_filters_in_order(call->weights, job.scratch + workers_bytes);
     wk_stages_reset(job.scratch, job.worker_bytes, threads);
     wk_parallel(threads, pieces, wk_ceil_div(GRAIN_WORK, cut->work / pieces + 1), convolve_pieces, &job);
     wk_buffer_free(&buffer, device);
     return true;
+}
+
+static bool convolve(wk_device *device, const wk_convolving *call) {
+    bool done = false;
+    if (wk_winograd_pays(call) && !wk_winograd_convolve(device, call, &done)) return false;
+    return done || convolve_directly(device, call);
 }
 
 /* ---- Back ----
@@ -175,7 +178,8 @@ static bool narrow_to_phase(phase *part, int dim, int64_t tap, int64_t period) {
 
 static bool convolve_phases(wk_device *device, const phase *all, int dim, const wk_view *y,
                             const wk_view *bias) {
-    if (dim == WK_SPATIAL_DIMS) return convolve(device, y, &all->weights, bias, &all->x, &all->arguments);
+    if (dim == WK_SPATIAL_DIMS)
+        return convolve(device, &(wk_convolving){y, &all->x, &all->weights, bias, &all->arguments});
     wk_window window = wk_window_of(&all->arguments.sliding, dim);
     for (int64_t tap = 0, period = wk_tap_period(&window); tap < period; tap++) {
         phase part = *all;
@@ -213,7 +217,7 @@ bool wk_cpu_convolution(wk_device *device, const wk_kernel *kernel) {
     const wk_view *inputs = kernel->inputs, *bias = kernel->input_count > 2 ? &inputs[2] : NULL;
     if (arguments->pass == WK_CONVOLVE_WEIGHT) return wk_cpu_convolve_weight(device, kernel);
     if (arguments->pass == WK_CONVOLVE)
-        return convolve(device, &inputs[0], &inputs[1], bias, kernel->outputs, arguments);
+        return convolve(device, &(wk_convolving){&inputs[0], kernel->outputs, &inputs[1], bias, arguments});
     if (leaves_gaps(&arguments->sliding)) fill_with_bias(kernel->outputs, bias);
     phase all = all_phases(kernel);
     return convolve_phases(device, &all, 0, &inputs[0], bias);

@@ -14,6 +14,10 @@ enum {
     WK_THIN_ROWS = 4,     /* the most that the thin methods take */
 };
 
+/* In simd/: the vectors across such a tile. They, a step of a panel and an element of a fill the registers.
+ */
+#define WK_TILE_VECTORS (WK_VECTOR_REGISTERS / 8)
+
 typedef struct {
     const char *at;
     int64_t count, line_step, depth_step;

@@ -208,10 +208,7 @@ void wk_box_write(const wk_patches *patches, const wk_box *box, wk_span channels
     int64_t length = run_length(patches, box);
     for (int64_t done = 0; done < channels.count; done += CHANNELS_AT_ONCE) {
         int64_t channel = channels.first + done, count = wk_lesser(channels.count - done, CHANNELS_AT_ONCE);
-        wk_grid added = {0};
-        if (bias)
-            added = (wk_grid){wk_view_start(bias) + channel * bias->layout.strides[0] * loops->size,
-                              bias->layout.strides[0], 0};
+        wk_grid added = wk_bias_grid(bias, channel);
         for (int64_t run = 0; run * length < wk_box_pixels(box); run++) {
             wk_grid out = {run_start(patches, box, channel, run), steps[WK_CHANNELS], steps[WK_COLUMNS]};
             wk_grid from = {sums + (done * patches->pixel_room + run * length) * loops->sum_size,

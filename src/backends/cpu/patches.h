@@ -116,3 +116,10 @@ static inline char *wk_element_of(const wk_view *view, int64_t image, int64_t ch
             row * steps[WK_ROWS] + column * steps[WK_COLUMNS]) *
                wk_dtypes[view->dtype].size;
 }
+
+/* A row for each channel from this one on, as `finish` takes it. `bias` may be NULL. */
+static inline wk_grid wk_bias_grid(const wk_view *bias, int64_t channel) {
+    if (!bias) return (wk_grid){0};
+    int64_t step = bias->layout.strides[0];
+    return (wk_grid){wk_view_start(bias) + channel * step * wk_dtypes[bias->dtype].size, step, 0};
+}

@@ -4,8 +4,7 @@
 #include "backends/cpu/simd/lanes.h"
 #include "base/half.h"
 
-/* A tile's sums, a step of a panel and an element of a fill the registers. */
-#define TILE_VECTORS (WK_VECTOR_REGISTERS / 8)
+#define TILE_VECTORS WK_TILE_VECTORS
 #define IS_FLOAT ((T)0.5 != 0)
 #define TILE_UNROLLING (WK_HAS_FMA && IS_FLOAT ? 8 / TILE_VECTORS : 1)
 
