@@ -1,4 +1,5 @@
 /* Recording a graph, and running it. */
+#include "kernel/device.h"
 #include "support/quantized.h"
 #include "support/test.h"
 
@@ -36,7 +37,8 @@ TEST(tensors_that_entered_move_between_captures) {
     static const char *const texts[] = {"[1, 2]", "i32[3]", "[T, F]"};
     wk_device *first = wk_capture_begin(), *second = wk_capture_begin();
     EXPECT(first != second);
-    for (size_t i = 0; i < COUNT(texts); i++) EXPECT_PRINTS(wk_to(wk_to(LIT(texts[i]), first), second), texts[i]);
+    for (size_t i = 0; i < COUNT(texts); i++)
+        EXPECT_PRINTS(wk_to(wk_to(LIT(texts[i]), first), second), texts[i]);
     EXPECT_EQUAL(values_at_end(first), 3);
     EXPECT_EQUAL(values_at_end(second), 3);
 }
@@ -45,7 +47,8 @@ TEST(computed_tensors_stay_in_their_capture) {
     wk_device *first = wk_capture_begin(), *second = wk_capture_begin();
     wk_tensor *results[] = {wk_neg(wk_to(LIT("[1, 2]"), first)), wk_neg(wk_to(LIT("i32[3]"), first)),
                             wk_logical_not(wk_to(LIT("[T, F]"), first))};
-    for (size_t i = 0; i < COUNT(results); i++) EXPECT_REFUSED(wk_to(results[i], second), WK_ERR_DEVICE, "is computed on capture");
+    for (size_t i = 0; i < COUNT(results); i++)
+        EXPECT_REFUSED(wk_to(results[i], second), WK_ERR_DEVICE, "is computed on capture");
     EXPECT_EQUAL(values_at_end(second), 0);
     EXPECT_EQUAL(values_at_end(first), 3);
 }
@@ -119,7 +122,8 @@ TEST(ending_a_capture_names_what_is_wrong_with_its_lists) {
             given[list] = (wk_tensors){(int)strlen(letters[list]), lists[list]};
             for (int at = 0; at < given[list].count; at++) lists[list][at] = named[(int)letters[list][at]];
         }
-        EXPECT_REFUSED(wk_capture_end(capture, given[0], given[1], given[2]), cases[i].status, cases[i].message);
+        EXPECT_REFUSED(wk_capture_end(capture, given[0], given[1], given[2]), cases[i].status,
+                       cases[i].message);
         EXPECT_REFUSED(wk_neg(named['x']), WK_ERR_DEVICE, "has ended");
     }
     EXPECT_REFUSED(end(device), WK_ERR_DEVICE, "is not a capture device");
@@ -141,7 +145,8 @@ TEST(a_graph_shares_its_values_and_keeps_no_input_or_state) {
 
     EXPECT(wk_graph_input_count(graph) == 1 && wk_graph_state_count(graph) == 1);
     EXPECT(wk_graph_output_count(graph) == 1 && wk_graph_value_count(graph) == 1);
-    EXPECT(same_dims(wk_graph_input_type(graph, 0).shape, WK_DIMS(SIZE)) && wk_graph_state_type(graph, 0).dtype == WK_F32);
+    EXPECT(same_dims(wk_graph_input_type(graph, 0).shape, WK_DIMS(SIZE)) &&
+           wk_graph_state_type(graph, 0).dtype == WK_F32);
     EXPECT_EQUAL(wk_graph_output_type(graph, 0).shape.count, 0);
     EXPECT_REFUSED(wk_graph_output_type(graph, 1).dtype, WK_ERR_INDEX, "output 1 is outside [0, 1)");
     wk_graph_free(graph);
@@ -150,7 +155,8 @@ TEST(a_graph_shares_its_values_and_keeps_no_input_or_state) {
 /* ---- Running ---- */
 
 TEST(a_run_names_what_is_wrong_with_its_arguments) {
-    wk_device *capture = wk_capture_begin(), *other = wk_device_get(device_is(device, "cpu") ? "reference" : "cpu");
+    wk_device *capture = wk_capture_begin(),
+              *other = wk_device_get(device_is(device, "cpu") ? "reference" : "cpu");
     wk_tensor *x = wk_to(LIT("[0, 0]"), capture), *rate = wk_to(LIT("0"), capture), *outputs[2];
     wk_tensor *a = wk_zeros(WK_DIMS(2), WK_F32, capture), *b = wk_zeros(WK_DIMS(2), WK_F32, capture);
     wk_graph *graph = wk_capture_end(capture, WK_TENSORS(x, rate), WK_TENSORS(a, b), ONE(wk_mul(x, rate)));
@@ -159,21 +165,26 @@ TEST(a_run_names_what_is_wrong_with_its_arguments) {
     EXPECT_PRINTS(run(graph, device, WK_TENSORS(x, rate), state), "[0.5, 1]");
     EXPECT_REFUSED(run(graph, device, ONE(x), state), WK_ERR_ARGUMENT, "takes 2 as input, not 1");
     EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, rate), NONE), WK_ERR_ARGUMENT, "takes 2 as state, not 0");
-    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, rate), WK_TENSORS(a, a)), WK_ERR_ARGUMENT, "state 0 and 1 are the same handle");
-    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, x), state), WK_ERR_SHAPE, "input 1 is f32[2], but the graph takes f32[]");
-    EXPECT_REFUSED(run(graph, device, WK_TENSORS(LIT("i32[1, 2]"), rate), state), WK_ERR_DTYPE, "input 0 is i32[2]");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, rate), WK_TENSORS(a, a)), WK_ERR_ARGUMENT,
+                   "state 0 and 1 are the same handle");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(x, x), state), WK_ERR_SHAPE,
+                   "input 1 is f32[2], but the graph takes f32[]");
+    EXPECT_REFUSED(run(graph, device, WK_TENSORS(LIT("i32[1, 2]"), rate), state), WK_ERR_DTYPE,
+                   "input 0 is i32[2]");
     EXPECT_REFUSED(run(graph, other, WK_TENSORS(x, rate), state), WK_ERR_DEVICE, "input 0 is on|wk_to");
-    EXPECT_REFUSED(run(graph, capture, WK_TENSORS(x, rate), state), WK_ERR_DEVICE, "cannot run on capture");
     EXPECT_REFUSED(run(NULL, device, NONE, NONE), WK_ERR_ARGUMENT, "the graph is NULL");
-    EXPECT_STATUS(wk_graph_run(graph, device, WK_TENSORS(x, rate), state, outputs, 2), WK_ERR_ARGUMENT, "gives 1 as output, not 2");
+    EXPECT_STATUS(wk_graph_run(graph, device, WK_TENSORS(x, rate), state, outputs, 2), WK_ERR_ARGUMENT,
+                  "gives 1 as output, not 2");
     EXPECT(!outputs[0] && !outputs[1]);
     wk_graph_free(graph);
 }
 
 TEST(one_graph_runs_on_any_device_and_any_layout) {
-    wk_device *capture = wk_capture_begin(), *devices[] = {device, wk_device_get("cpu"), wk_device_get("reference")};
+    wk_device *capture = wk_capture_begin(),
+              *devices[] = {device, wk_device_get("cpu"), wk_device_get("reference")};
     wk_tensor *x = wk_to(wk_transpose(LIT("[[0, 0], [0, 0]]")), capture);
-    wk_graph *graph = wk_capture_end(capture, ONE(x), NONE, ONE(wk_matmul(x, wk_to(LIT("[[1, 0], [10, 1]]"), capture))));
+    wk_graph *graph =
+        wk_capture_end(capture, ONE(x), NONE, ONE(wk_matmul(x, wk_to(LIT("[[1, 0], [10, 1]]"), capture))));
     for (size_t i = 0; i < COUNT(devices); i++) {
         wk_tensor *rows = literal(devices[i], "[[9, 9], [1, 2], [3, 4]]"), *lower = wk_narrow(rows, 0, 1, 2);
         EXPECT_PRINTS(run(graph, devices[i], ONE(lower), NONE), "[[21, 2], [43, 4]]");
@@ -200,7 +211,8 @@ TEST(a_plan_drops_dead_work_and_folds_constants) {
 
 TEST(later_runs_allocate_only_their_outputs_and_share_buffers_within) {
     enum { WIDTH = 64, LAYERS = 12, BYTES = WIDTH * WIDTH * sizeof(float) };
-    wk_tensor *weight = sample(device, WK_F32, WK_DIMS(WIDTH, WIDTH), -0.2, 0.2, 1), *given = sample(device, WK_F32, WK_DIMS(WIDTH, WIDTH), -1, 1, 2);
+    wk_tensor *weight = sample(device, WK_F32, WK_DIMS(WIDTH, WIDTH), -0.2, 0.2, 1),
+              *given = sample(device, WK_F32, WK_DIMS(WIDTH, WIDTH), -1, 1, 2);
     wk_device *capture = wk_capture_begin();
     wk_tensor *x = wk_to(given, capture), *y = x, *want = given;
     for (int i = 0; i < LAYERS; i++) {
@@ -222,10 +234,12 @@ TEST(later_runs_allocate_only_their_outputs_and_share_buffers_within) {
 static wk_graph *capture_cache_step(wk_device *device) {
     wk_device *capture = wk_capture_begin();
     wk_tensor *row = wk_to(LIT("[[0, 0]]"), capture), *position = wk_to(LIT("i32[0]"), capture);
-    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, capture), *steps = wk_zeros(WK_NO_DIMS, WK_I32, capture);
+    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, capture),
+              *steps = wk_zeros(WK_NO_DIMS, WK_I32, capture);
     wk_set_select(cache, 0, position, row, WK_UPDATE_ASSIGN);
     wk_set(steps, wk_add(steps, wk_int(1)));
-    return wk_capture_end(capture, WK_TENSORS(row, position), WK_TENSORS(cache, steps), ONE(wk_sum_dim(cache, 0)));
+    return wk_capture_end(capture, WK_TENSORS(row, position), WK_TENSORS(cache, steps),
+                          ONE(wk_sum_dim(cache, 0)));
 }
 
 TEST(state_is_updated_in_place_unless_it_is_shared) {
@@ -236,7 +250,8 @@ TEST(state_is_updated_in_place_unless_it_is_shared) {
     wk_device_stats start = start_counting(device);
     wk_tensor *sum = run(graph, device, second, state);
     EXPECT_EQUAL(work_since(device, start).copies, 0);
-    EXPECT_AT_MOST(work_since(device, start).peak, wk_nbytes(sum) + sizeof(uint32_t)); /* and the index check's word */
+    EXPECT_AT_MOST(work_since(device, start).peak,
+                   wk_nbytes(sum) + sizeof(uint32_t)); /* and the index check's word */
     EXPECT_PRINTS(sum, "[[4, 6]]");
 
     wk_tensor *earlier = wk_narrow(cache, 0, 1, 2);
@@ -249,7 +264,8 @@ TEST(state_is_updated_in_place_unless_it_is_shared) {
 
 TEST(all_state_is_read_before_any_is_written) {
     wk_device *capture = wk_capture_begin();
-    wk_tensor *a = wk_zeros(WK_DIMS(2, 2), WK_F32, capture), *b = wk_zeros_like(a), *x = wk_to(LIT("[[0, 0], [0, 0]]"), capture);
+    wk_tensor *a = wk_zeros(WK_DIMS(2, 2), WK_F32, capture), *b = wk_zeros_like(a),
+              *x = wk_to(LIT("[[0, 0], [0, 0]]"), capture);
     wk_tensor *old = wk_detach(a);
     wk_set_all(WK_TENSORS(a, b), WK_TENSORS(wk_add(b, wk_transpose(x)), wk_transpose(a)));
     wk_graph *graph = wk_capture_end(capture, ONE(x), WK_TENSORS(a, b), ONE(old));
@@ -264,7 +280,9 @@ TEST(all_state_is_read_before_any_is_written) {
 TEST(a_bad_index_fails_only_the_outputs_that_depend_on_it) {
     wk_device *capture = wk_capture_begin();
     wk_tensor *table = wk_to(LIT("[10, 20]"), capture), *place = wk_to(LIT("i32[0]"), capture), *outputs[3];
-    wk_graph *graph = wk_capture_end(capture, ONE(place), NONE, WK_TENSORS(wk_select(table, 0, place), wk_neg(place), wk_trunc_div(wk_int(6), place)));
+    wk_graph *graph =
+        wk_capture_end(capture, ONE(place), NONE,
+                       WK_TENSORS(wk_select(table, 0, place), wk_neg(place), wk_trunc_div(wk_int(6), place)));
     EXPECT_OK(wk_graph_run(graph, device, ONE(LIT("i32[2]")), NONE, outputs, 3));
     wk_graph_free(graph);
     EXPECT_UNREADABLE(outputs[0], WK_ERR_INDEX, "select: index 2 is outside [0, 2)");
@@ -274,7 +292,8 @@ TEST(a_bad_index_fails_only_the_outputs_that_depend_on_it) {
 
 TEST(a_bad_index_keeps_the_state_on_the_host_and_stays_in_it_on_a_gpu) {
     wk_graph *graph = capture_cache_step(device);
-    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, device), *steps = wk_zeros(WK_NO_DIMS, WK_I32, device), *row = LIT("[[1, 2]]");
+    wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, device), *steps = wk_zeros(WK_NO_DIMS, WK_I32, device),
+              *row = LIT("[[1, 2]]");
     EXPECT(run(graph, device, WK_TENSORS(row, LIT("i32[0]")), WK_TENSORS(cache, steps)));
     wk_tensor *sum = run(graph, device, WK_TENSORS(row, LIT("i32[3]")), WK_TENSORS(cache, steps));
     if (device_is(device, "cpu") || device_is(device, "reference")) {
@@ -283,7 +302,8 @@ TEST(a_bad_index_keeps_the_state_on_the_host_and_stays_in_it_on_a_gpu) {
     } else {
         EXPECT_UNREADABLE(sum, WK_ERR_INDEX, "set_select: index 3 is outside [0, 3)");
         EXPECT_UNREADABLE(cache, WK_ERR_INDEX, "index 3");
-        EXPECT_UNREADABLE(run(graph, device, WK_TENSORS(row, LIT("i32[1]")), WK_TENSORS(cache, steps)), WK_ERR_INDEX, "index 3");
+        EXPECT_UNREADABLE(run(graph, device, WK_TENSORS(row, LIT("i32[1]")), WK_TENSORS(cache, steps)),
+                          WK_ERR_INDEX, "index 3");
     }
     wk_graph_free(graph);
 }
@@ -292,7 +312,8 @@ TEST(a_fill_that_is_state_is_checked_as_an_index_like_any_other) {
     wk_device *capture = wk_capture_begin();
     wk_tensor *position = wk_zeros(WK_NO_DIMS, WK_I32, capture), *table = wk_to(LIT("[10, 20]"), capture);
     wk_tensor *taken = wk_select(table, 0, position);
-    for (int i = 0; i < 100; i++) taken = wk_maximum(taken, wk_select(table, 0, position)); /* more checks than a set keeps open */
+    for (int i = 0; i < 100; i++)
+        taken = wk_maximum(taken, wk_select(table, 0, position)); /* more checks than a set keeps open */
     wk_set(position, wk_add(position, wk_int(1)));
     wk_graph *graph = wk_capture_end(capture, NONE, ONE(position), ONE(taken));
     position = LIT("i32(0)");
@@ -305,7 +326,8 @@ TEST(a_fill_that_is_state_is_checked_as_an_index_like_any_other) {
 
 static wk_tensor *noisy(wk_device *on) {
     wk_tensor *unused = wk_random_uniform(WK_DIMS(5), 0, 1, WK_F32, on);
-    return unused ? wk_dropout(wk_cast(wk_random_int(WK_DIMS(4, 9), 0, 1000, WK_I32, on), WK_F32), 0.5) : NULL;
+    return unused ? wk_dropout(wk_cast(wk_random_int(WK_DIMS(4, 9), 0, 1000, WK_I32, on), WK_F32), 0.5)
+                  : NULL;
 }
 
 TEST(each_run_draws_what_the_same_code_would_from_the_threads_stream) {
@@ -321,17 +343,70 @@ TEST(each_run_draws_what_the_same_code_would_from_the_threads_stream) {
     wk_graph_free(graph);
 }
 
+TEST(a_run_can_itself_be_captured) {
+    wk_device *capture = wk_capture_begin();
+    wk_graph *noise = wk_capture_end(capture, NONE, NONE, ONE(noisy(capture))),
+             *step = capture_cache_step(device);
+    capture = wk_capture_begin();
+    wk_tensor *position = wk_to(LIT("i32[0]"), capture), *sum = NULL;
+    wk_tensors state =
+        WK_TENSORS(wk_zeros(WK_DIMS(3, 2), WK_F32, capture), wk_zeros(WK_NO_DIMS, WK_I32, capture));
+    for (int i = 0; i < 2; i++)
+        sum =
+            run(step, capture,
+                WK_TENSORS(wk_index(run(noise, capture, NONE, NONE), ":1, 1:3"), wk_add(position, wk_int(i))),
+                state);
+    wk_graph *twice = wk_capture_end(capture, ONE(position), state, ONE(sum));
+    wk_graph_free(noise);
+    wk_graph_free(step);
+
+    wk_random_state start = wk_random_save();
+    state = WK_TENSORS(wk_zeros(WK_DIMS(3, 2), WK_F32, device), LIT("i32(0)"));
+    sum = run(twice, device, ONE(LIT("i32[1]")), state);
+    wk_random_restore(start);
+    EXPECT_SAME(sum, wk_index(wk_add(noisy(device), noisy(device)), ":1, 1:3"));
+    EXPECT_PRINTS(state.at[1], "i32(2)");
+    EXPECT_STATUS(
+        wk_read(run(twice, device, ONE(LIT("i32[2]")), state), WK_F32, (float[2]){0}, sizeof(float[2])),
+        WK_ERR_INDEX, "index 3");
+    wk_graph_free(twice);
+}
+
+TEST(a_device_without_i64_runs_a_graph_in_i32) {
+    if (!device_is(device, "cpu"))
+        skip_test("it takes i64 away from the reference device, so once is enough");
+    if (!in_new_process(NULL)) return;
+    wk_device *narrow = wk_device_get("reference"), *capture = wk_capture_begin();
+    narrow->holds[WK_I64] = narrow->holds[WK_U64] = false;
+    narrow->settings.int_dtype = WK_I32;
+    wk_tensor *x = wk_to(LIT("[0, 0, 0]"), capture), *shift = wk_to(LIT("i64(0)"), capture), *outputs[2];
+    wk_tensor *order = wk_argsort(x, 0, true),
+              *labels = wk_select(wk_to(LIT("i64[7, 8, 9]"), capture), 0, wk_add(order, shift));
+    wk_graph *graph = wk_capture_end(capture, WK_TENSORS(x, shift), NONE,
+                                     WK_TENSORS(wk_argmax(x, 0), wk_minimum(labels, wk_int(INT64_MAX))));
+    x = literal(narrow, "[1, 5, 3]");
+    EXPECT_OK(wk_graph_run(graph, narrow, WK_TENSORS(x, wk_int(0)), NONE, outputs, 2));
+    EXPECT_PRINTS(outputs[0], "i32(1)");
+    EXPECT_PRINTS(outputs[1], "i32[8, 9, 7]");
+    EXPECT_OK(wk_graph_run(graph, narrow, WK_TENSORS(x, wk_int(-1)), NONE, outputs, 2));
+    EXPECT_UNREADABLE(outputs[1], WK_ERR_INDEX, "index -1 is outside [0, 3)");
+    wk_graph_free(graph);
+}
+
 static wk_tensor *descend(wk_tensor *weight, wk_tensor *x) {
-    wk_tensor *hidden = wk_checkpoint(wk_tanh(wk_matmul(x, weight)), ONE(weight)), *loss = wk_mean(wk_square(hidden)), *gradient;
+    wk_tensor *hidden = wk_checkpoint(wk_tanh(wk_matmul(x, weight)), ONE(weight)),
+              *loss = wk_mean(wk_square(hidden)), *gradient;
     wk_grad(loss, ONE(weight), &gradient);
     return wk_set(weight, wk_sub(weight, wk_mul(gradient, wk_num(0.5)))) == WK_OK ? loss : NULL;
 }
 
 TEST(a_captured_training_step_equals_the_direct_one) {
     wk_tensor *x = sample(device, WK_F32, WK_DIMS(8, 40), -1, 1, 1);
-    wk_tensor *direct = wk_require_grad(sample(device, WK_F32, WK_DIMS(40, 50), -1, 1, 2)), *replayed = wk_require_grad(direct);
+    wk_tensor *direct = wk_require_grad(sample(device, WK_F32, WK_DIMS(40, 50), -1, 1, 2)),
+              *replayed = wk_require_grad(direct);
     wk_device *capture = wk_capture_begin();
-    wk_tensor *weight = wk_require_grad(wk_to(direct, capture)), *batch = wk_to(x, capture), *loss = descend(weight, batch);
+    wk_tensor *weight = wk_require_grad(wk_to(direct, capture)), *batch = wk_to(x, capture),
+              *loss = descend(weight, batch);
     wk_graph *graph = wk_capture_end(capture, ONE(batch), ONE(weight), ONE(loss));
     for (int step = 0; step < 3; step++) {
         wk_device_stats start = start_counting(device);
@@ -345,10 +420,13 @@ TEST(a_captured_training_step_equals_the_direct_one) {
 }
 
 TEST(quantized_tensors_are_values_inputs_state_and_outputs) {
-    wk_tensor *floats = sample(device, WK_F32, WK_DIMS(64, 64), -1, 1, 1), *x = sample(device, WK_F32, WK_DIMS(2, 64), -1, 1, 2);
-    wk_tensor *weight = quantized(floats, "q4s:32:f16"), *table = quantized(wk_neg(floats), "q8s:32"), *outputs[2];
+    wk_tensor *floats = sample(device, WK_F32, WK_DIMS(64, 64), -1, 1, 1),
+              *x = sample(device, WK_F32, WK_DIMS(2, 64), -1, 1, 2);
+    wk_tensor *weight = quantized(floats, "q4s:32:f16"), *table = quantized(wk_neg(floats), "q8s:32"),
+              *outputs[2];
     wk_device *capture = wk_capture_begin();
-    wk_tensor *given = wk_to(weight, capture), *kept = wk_to(table, capture), *y = wk_linear(wk_to(x, capture), wk_to(weight, capture), wk_none());
+    wk_tensor *given = wk_to(weight, capture), *kept = wk_to(table, capture),
+              *y = wk_linear(wk_to(x, capture), wk_to(weight, capture), wk_none());
     wk_set(kept, quantized(wk_add(kept, given), "q8s:32"));
     wk_graph *captured = wk_capture_end(capture, ONE(given), ONE(kept), WK_TENSORS(y, wk_transpose(kept)));
     EXPECT_OK(wk_graph_save(temp_path("graph"), captured));
@@ -364,7 +442,8 @@ TEST(quantized_tensors_are_values_inputs_state_and_outputs) {
             EXPECT_SAME(outputs[1], wk_transpose(want));
             EXPECT_SAME(outputs[0], wk_linear(x, weight, wk_none()));
         }
-        EXPECT_STATUS(wk_graph_run(graphs[i], device, ONE(table), ONE(state), outputs, 2), WK_ERR_DTYPE, "as q8s:32|as q4s:32:f16");
+        EXPECT_STATUS(wk_graph_run(graphs[i], device, ONE(table), ONE(state), outputs, 2), WK_ERR_DTYPE,
+                      "as q8s:32|as q4s:32:f16");
         wk_graph_free(graphs[i]);
     }
 }
@@ -394,8 +473,10 @@ static void fill_a_cache(int index, void *shared) {
     wk_scope scope = wk_scope_begin();
     wk_tensor *cache = wk_zeros(WK_DIMS(3, 2), WK_F32, device), *steps = LIT("i32(0)");
     for (int i = 0; i < 200; i++) {
-        wk_tensor *row = wk_full(WK_DIMS(1, 2), wk_int(index + i), WK_F32, device), *position = wk_full(WK_DIMS(1), wk_int(i % 3), WK_I32, device);
-        wk_tensor *sum = run(((shared_graph *)shared)->graph, device, WK_TENSORS(row, position), WK_TENSORS(cache, steps));
+        wk_tensor *row = wk_full(WK_DIMS(1, 2), wk_int(index + i), WK_F32, device),
+                  *position = wk_full(WK_DIMS(1), wk_int(i % 3), WK_I32, device);
+        wk_tensor *sum =
+            run(((shared_graph *)shared)->graph, device, WK_TENSORS(row, position), WK_TENSORS(cache, steps));
         if (i >= 2) EXPECT_NEAR(wk_item(wk_max(sum)), 3 * (index + i - 1), 0);
     }
     EXPECT_PRINTS(steps, "i32(200)");

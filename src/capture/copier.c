@@ -65,10 +65,14 @@ static wk_tensor *copy_entry(wk_device *device, wk_node *entry) {
     wk_tensor *value = wk_handle_of(wk_node_retain(entry->inputs[0]));
     if (wk_is_real(device))
         return wk_contiguous(wk_to(wk_cast(value, wk_dtype_on(device, entry->dtype)), device));
-    wk_entry unlisted = {.is_scales = wk_entry_of(entry)->is_scales};
-    return wk_apply(&(wk_node_spec){entry->descriptor, entry->rank, entry->sizes, entry->dtype, device,
-                                    WK_ATTRIBUTES(unlisted)},
-                    WK_TENSORS(value));
+    wk_entry unlisted = {0};
+    wk_node_spec spec = {entry->descriptor, entry->rank, entry->sizes,
+                         entry->dtype,      device,      WK_ATTRIBUTES(unlisted)};
+    wk_tensor *copy =
+        wk_is_capture(device) ? wk_contiguous(wk_to(value, device)) : wk_apply(&spec, WK_TENSORS(value));
+    if (copy && wk_is_entry(wk_node_of(copy)))
+        wk_entry_of(wk_node_of(copy))->is_scales = wk_entry_of(entry)->is_scales;
+    return copy;
 }
 
 static wk_scalar saturated(wk_scalar value, wk_dtype from, wk_dtype to) {
@@ -77,7 +81,8 @@ static wk_scalar saturated(wk_scalar value, wk_dtype from, wk_dtype to) {
                                                  : (wk_scalar){.u = wk_dtypes[to].most};
 }
 
-static wk_tensor *copy_primitive(wk_device *device, const wk_node *base, wk_tensors inputs) {
+static wk_tensor *copy_primitive(const wk_copier *copier, const wk_node *base, wk_tensors inputs) {
+    wk_device *device = copier->device;
     wk_node_spec spec = wk_spec_of(base);
     spec.device = device;
     spec.dtype = wk_dtype_on(device, base->dtype);
@@ -87,12 +92,16 @@ static wk_tensor *copy_primitive(wk_device *device, const wk_node *base, wk_tens
                            spec.dtype == base->dtype ? value : saturated(value, base->dtype, spec.dtype),
                            spec.dtype, device);
     }
-    wk_dtype operands = wk_is_instruction(base, WK_DO_APPLY)
-                            ? wk_dtype_on(device, *(const wk_dtype *)base->attributes)
-                            : spec.dtype;
-    if (wk_is_instruction(base, WK_DO_APPLY)) spec.attributes = &operands;
-    if (wk_is_instruction(base, WK_DO_RANDOM))
+    wk_dtype operands = spec.dtype;
+    wk_draw draw;
+    if (wk_is_instruction(base, WK_DO_APPLY)) {
+        operands = wk_dtype_on(device, *(const wk_dtype *)base->attributes);
+        spec.attributes = &operands;
+    } else if (wk_is_instruction(base, WK_DO_RANDOM)) {
         operands = base->dtype; /* narrower words would be other draws */
+        draw = (wk_draw){0, copier->first_draw + ((const wk_draw *)base->attributes)->position};
+        spec.attributes = &draw;
+    }
     if (!wk_device_resolve(device, &spec.dtype) || !wk_device_resolve(device, &operands)) return NULL;
     return wk_apply(&spec, inputs);
 }
@@ -116,7 +125,7 @@ bool wk_copy_base(wk_copier *copier, wk_node *base) {
     bool copied = true;
     if (base->descriptor->composite) copied = copy_composite(copier->device, base, given, results);
     else if (wk_is_entry(base)) results[0] = copy_entry(copier->device, base);
-    else results[0] = copy_primitive(copier->device, base, given);
+    else results[0] = copy_primitive(copier, base, given);
     wk_array_free(&inputs);
     if (!copied || !wk_copier_put(copier, base, results)) return false;
     if (!wk_is_real(copier->device)) wk_base_of(wk_node_of(results[0]))->recomputed = base->recomputed;

@@ -8,6 +8,7 @@ typedef struct {
     wk_device *device;
     WK_ARRAY(wk_tensor *) copies; /* dense, one for each result of a base */
     wk_map places;                /* of each base's first */
+    uint64_t first_draw;          /* is added to each draw's position */
 } wk_copier;
 
 void wk_copier_free(wk_copier *copier);

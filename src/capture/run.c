@@ -1,5 +1,6 @@
 /* Running a graph. All that can fail comes before the first kernel that writes the state. */
 #include "base/lock.h"
+#include "capture/inline.h"
 #include "capture/instance.h"
 #include "tensor/data.h"
 
@@ -41,8 +42,6 @@ static bool fit_ports(wk_tensors given, wk_tensors ports, const char *kind, wk_d
 static bool is_valid(const running *run, int count) {
     const wk_graph *graph = run->graph;
     if (!wk_given(graph, "the graph") || !wk_given(run->device, "the device")) return false;
-    if (!wk_is_real(run->device))
-        return wk_refuse(WK_ERR_DEVICE, "a graph cannot run on %s", run->device->name);
     if (count != graph->outputs.count)
         return wk_refuse(WK_ERR_ARGUMENT, "the graph gives %d as output, not %d", graph->outputs.count,
                          count);
@@ -161,7 +160,8 @@ static bool add_words(running *run) {
         wk_tensor *word = add_result(run);
         if (!word || !(word->value.checks = wk_checks_like(wk_check_at(run->graph, i), wk_node_of(word))))
             return false;
-        run->instance->checks[i] = word->value.checks->at[0];
+        wk_check *check = run->instance->checks[i] = word->value.checks->at[0];
+        check->index_dtype = wk_dtype_on(run->device, check->index_dtype);
     }
     return true;
 }
@@ -222,17 +222,25 @@ static bool run_kernels(running *run) {
     return true;
 }
 
+static bool run_for_real(running *run, wk_schedule *schedule) {
+    run->checked = wk_zero();
+    run->instance = schedule && run->checked ? wk_instance_take(schedule) : NULL;
+    if (!run->instance) return false;
+    bool ran = add_inputs_and_state(run) && add_outputs(run) && add_words(run) && attach_checks(run) &&
+               run_kernels(run);
+    wk_instance_give_back(run->instance);
+    return ran;
+}
+
 wk_status wk_graph_run(wk_graph *graph, wk_device *device, wk_tensors inputs, wk_tensors state,
                        wk_tensor **outputs, int count) {
     WK_ENTER;
-    running run = {graph, device, inputs, state, outputs, .checked = wk_zero()};
-    wk_schedule *schedule = run.checked && is_valid(&run, count) ? schedule_for(graph, device) : NULL;
-    run.instance = schedule ? wk_instance_take(schedule) : NULL;
-    if (!run.instance) return wk_fail_all(outputs, count);
-    bool ran = add_inputs_and_state(&run) && add_outputs(&run) && add_words(&run) && attach_checks(&run) &&
-               run_kernels(&run);
-    wk_instance_give_back(run.instance);
-    if (!ran) return wk_fail_all(outputs, count);
-    for (int i = 0; i < count; i++) outputs[i] = wk_give(outputs[i]);
+    running run = {graph, device, inputs, state, .outputs = outputs};
+    if (!is_valid(&run, count) ||
+        !(wk_is_real(device) ? run_for_real(&run, schedule_for(graph, device))
+                             : wk_graph_inline(graph, device, inputs, state, outputs)))
+        return wk_fail_all(outputs, count);
+    for (int i = 0; i < count; i++)
+        outputs[i] = wk_give(outputs[i]); /* each is this scope's, so it cannot fail */
     return WK_OK;
 }
