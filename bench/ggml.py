@@ -24,17 +24,19 @@ class Handle(c_void_p):
     """A subclass stays a pointer when it is returned, so passing it on needs no declaration."""
 
 
-@ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)
 def log_warnings(level: int, text: bytes, _: int) -> None:
     if level >= WARNING:
         sys.stderr.buffer.write(text)
+
+
+LOG_WARNINGS = ctypes.CFUNCTYPE(None, c_int, c_char_p, c_void_p)(log_warnings)
 
 
 @cache
 def library() -> ctypes.CDLL:
     script = Path(__file__).resolve().parent.parent / "scripts/ggml"
     folder = subprocess.check_output([script], text=True).strip()
-    ctypes.CDLL(f"{folder}/libggml-base.so").ggml_log_set(log_warnings, None)  # first, so the next finds it
+    ctypes.CDLL(f"{folder}/libggml-base.so").ggml_log_set(LOG_WARNINGS, None)  # first, so the next finds it
     return ctypes.CDLL(f"{folder}/libggml-cpu.so")
 
 
@@ -49,7 +51,8 @@ def repacking_buffer_types() -> list[Handle]:
     name = b"ggml_backend_dev_get_extra_bufts"
     address = call("backend_reg_get_proc_address", call("backend_cpu_reg"), name)
     listed = ctypes.CFUNCTYPE(c_void_p, Handle)(address.value)(cpu_device())
-    return list(itertools.takewhile(bool, ctypes.cast(listed, ctypes.POINTER(Handle))))
+    types = ctypes.cast(listed, ctypes.POINTER(Handle))
+    return list(itertools.takewhile(bool, (types[i] for i in itertools.count())))
 
 
 def cpu_device() -> Any:

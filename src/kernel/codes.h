@@ -62,18 +62,17 @@ typedef struct {
 /* The largest of these stands for a block's peak. As ints, NaNs come after infinity, so none is lost. */
 WK_INLINE int32_t wk_magnitude_bits(float value) { return (int32_t)(wk_bits_of_f32(value) & 0x7FFFFFFF); }
 
-/* A peak counts as at least 2^-119, so that the scale is a normal float with a finite inverse. */
+/* A peak counts as at least 2^-119, so that the scale is a normal float with a finite inverse. One that is
+ * not finite gives a NaN for a scale, whatever the codes then are. */
 WK_INLINE wk_rounding wk_rounding_for(int32_t peak_bits) {
     int32_t least = wk_magnitude_bits(0x1p-119F);
     float peak = wk_f32_of_bits((uint32_t)(peak_bits < least ? least : peak_bits));
-    wk_rounding rounding = {peak_bits ? peak * (1.0F / WK_ROUNDED_MOST) : 0, WK_ROUNDED_MOST / peak};
+    float scale = peak * (1.0F / WK_ROUNDED_MOST) + peak * 0;
+    wk_rounding rounding = {peak_bits ? scale : 0, WK_ROUNDED_MOST / peak};
     return rounding;
 }
 
-/* Floats near 1.5 * 2^23 are whole numbers, so the addition rounds. Where the peak is infinite, an infinity
- * keeps its sign and the rest become 0. */
+/* Floats near 1.5 * 2^23 are whole numbers, so the addition rounds. */
 WK_INLINE int32_t wk_rounded_code(float value, wk_rounding rounding) {
-    float scaled = value * rounding.inverse;
-    scaled = scaled == scaled ? scaled : value < 0 ? -1.0F : 1.0F;
-    return (int32_t)(wk_bits_of_f32(scaled + 0x1.8p23F) - wk_bits_of_f32(0x1.8p23F));
+    return (int32_t)(wk_bits_of_f32(value * rounding.inverse + 0x1.8p23F) - wk_bits_of_f32(0x1.8p23F));
 }

@@ -12,7 +12,7 @@
  *
  * Sums are in f32, and round once. A kernel may round each weight to a's dtype. Where wk_quantized_may_round
  * holds, it may instead round `a` to 8 bits, in blocks of WK_ROUNDED_BLOCK along k: each element then moves
- * by at most 1/254 of its block's peak, and a row that holds a NaN or an infinity gives no finite result. */
+ * by at most 1/254 of its block's peak, and a row that holds a NaN or an infinity gives only NaNs. */
 #pragma once
 
 #include "kernel/codes.h"

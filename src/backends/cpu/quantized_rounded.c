@@ -87,11 +87,11 @@ static void sum_thin_piece(const wk_quantized_plan *plan, wk_region piece, float
 
 static void plan_thin(wk_quantized_plan *plan, const rounding *how) {
     const wk_quantized_product *product = how->product;
-    int64_t row_bytes = wk_code_bytes(product->weight.type, how->blocks * WK_ROUNDED_BLOCK);
+    int64_t blocks_a_piece = THIN_PIECE_BYTES / (WK_ROUNDED_BLOCK / 8 * wk_code_bits(product->weight.type));
+    int64_t columns = wk_round_up(wk_ceil_div(blocks_a_piece, how->blocks), THIN_PIECE_UNIT);
     for (int64_t row = 0; row < product->m; row++) round_into_groups(how, row);
     plan->rows = product->m;
-    plan->columns =
-        wk_lesser(wk_round_up(wk_ceil_div(THIN_PIECE_BYTES, row_bytes), THIN_PIECE_UNIT), product->n);
+    plan->columns = wk_lesser(columns, product->n);
     plan->scratch_bytes =
         has_adjacent_scales(&product->weight) ? 0 : plan->columns * how->blocks * sizeof(float);
     plan->sum = sum_thin_piece;

@@ -20,8 +20,10 @@ static void TYPED(round)(wk_rounded_block *to, int64_t step, const float *from, 
         __asm__("" : "+m"(codes)); /* or GCC narrows each step of the rounding to bytes */
 #pragma omp simd
         for (int i = 0; i < WK_ROUNDED_BLOCK; i++) to->codes[i] = (int8_t)codes[i];
-        for (cell *v = (cell *)to->codes; CODE_BITS == 4 && v < (cell *)(to->codes + WK_ROUNDED_BLOCK); v++)
+        for (int i = 0; CODE_BITS == 4 && i < WK_ROUNDED_BLOCK; i += CELL) {
+            cell *v = (cell *)(to->codes + i);
             *v = __builtin_shufflevector(*v, *v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+        }
         to->scale = rounding.scale;
         to->seed = -OFFSET * sum_of_block(codes);
     }
@@ -93,8 +95,8 @@ WK_INLINE TARGET float TYPED(dot_row)(const TYPED(group) * groups, row_reader ro
 WK_INLINE TARGET void TYPED(dot_with)(wk_dtype dtype, float *sums, const TYPED(group) * groups,
                                       const wk_coded_matrix *weight, int64_t first, int64_t count) {
     int64_t blocks = wk_ceil_div(weight->columns, WK_ROUNDED_BLOCK), last_group = (blocks - 1) / GROUP_BLOCKS;
-    int64_t size = wk_dtypes[dtype].size, code_step = weight->row_step,
-            scale_step = weight->scale_row_step * size;
+    int64_t size = wk_dtypes[dtype].size;
+    int64_t code_step = weight->row_step, scale_step = weight->scale_row_step * size;
     row_reader row = {.codes = (const char *)weight->codes + first * code_step,
                       .codes_end = end_of_codes(weight),
                       .scales = (const char *)weight->scales + first * scale_step,
@@ -127,17 +129,15 @@ static void TYPED(pack_vector)(panel_block *panel, int vector, const wk_coded_ma
                                wk_region part) {
     _Alignas(WK_CACHE_LINE) uint8_t codes[LANES][PANEL_BLOCKS * BLOCK_BYTES];
     _Alignas(WK_CACHE_LINE) float scales[LANES][PANEL_BLOCKS];
-    int64_t blocks = wk_ceil_div(part.columns, WK_ROUNDED_BLOCK),
-            bytes = wk_code_bytes(weight->type, part.columns);
+    int64_t blocks = wk_ceil_div(part.columns, WK_ROUNDED_BLOCK);
+    int64_t bytes = wk_code_bytes(weight->type, part.columns);
+    const uint8_t *first = weight->codes + wk_code_bytes(weight->type, part.column);
     for (int64_t i = 0; i < LANES; i++) {
         if (i >= part.rows || bytes < (int64_t)sizeof *codes) {
             memset(codes[i], 0, sizeof *codes);
             memset(scales[i], 0, sizeof *scales);
         }
-        if (i >= part.rows) continue;
-        memcpy(codes[i],
-               weight->codes + (part.row + i) * weight->row_step + wk_code_bytes(weight->type, part.column),
-               bytes);
+        if (i < part.rows) memcpy(codes[i], first + (part.row + i) * weight->row_step, bytes);
     }
     part.rows = wk_lesser(part.rows, LANES);
     if (part.rows > 0) spread_scales(*scales, PANEL_BLOCKS, weight, part, WK_ROUNDED_BLOCK);
