@@ -498,3 +498,23 @@ TEST(a_long_graph_needs_no_deep_stack) {
     EXPECT_NEAR(wk_item(run(graph, device, ONE(LIT("[5]")), NONE)), LENGTH + 5, 0);
     wk_graph_free(graph);
 }
+
+TEST(an_index_that_is_used_again_is_checked_once) {
+    int64_t kernels[2];
+    for (int uses = 1; uses <= 2; uses++) {
+        wk_device *capture = wk_capture_begin();
+        wk_tensor *index = wk_to(LIT("i32[0]"), capture), *table = wk_to(LIT("[1, 2, 3]"), capture);
+        wk_tensor *sum = wk_zeros(WK_DIMS(1), WK_F32, capture);
+        for (int i = 0; i < uses; i++) sum = wk_add(sum, wk_select(table, 0, index));
+        wk_graph *graph = wk_capture_end(capture, ONE(index), NONE, ONE(sum));
+        wk_tensor *second = computed(LIT("i32[1]"));
+        run(graph, device, ONE(second), NONE);
+        wk_device_stats start = start_counting(device);
+        wk_tensor *result = run(graph, device, ONE(second), NONE);
+        kernels[uses - 1] = work_since(device, start).kernels;
+        EXPECT_NEAR(wk_item(result), 2 * uses, 0);
+        wk_graph_free(graph);
+    }
+    needs_fusion(device);
+    EXPECT_EQUAL(kernels[1], kernels[0] + 1); /* the second gather */
+}

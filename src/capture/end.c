@@ -165,7 +165,7 @@ static int place_of_check(ending *job, const wk_check *check) {
     if (!word) return -1;
     for (place = 0; place < graph->checks.count; place++) {
         const wk_check *other = wk_check_at(graph, place);
-        if (other->word == wk_node_of(word) && other->limit == check->limit &&
+        if (are_same_view(other->word, wk_node_of(word)) && other->limit == check->limit &&
             other->index_dtype == check->index_dtype && strcmp(other->operation, check->operation) == 0)
             break;
     }
