@@ -51,6 +51,9 @@ static bool list_entries(wk_mpi_call *call, wk_tensors tensors, wk_dict *names) 
     if (!call->entries) return false;
     for (int i = 0; i < tensors.count; i++) {
         wk_dtype dtype = wk_dtype_of(tensors.at[i]);
+        if (wk_is_quantized(tensors.at[i]))
+            return wk_mpi_refuse(call, WK_ERR_UNSUPPORTED,
+                                 "cannot send a quantized tensor; send its codes and scales");
         if (!call->broadcasts && !can_reduce(call, tensors.at[i])) return false;
         call->entries[call->count++] = (wk_mpi_entry){names ? wk_dict_name(names, i) : NULL, tensors.at[i], i,
                                                       call->broadcasts ? dtype : widened(dtype)};

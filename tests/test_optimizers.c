@@ -190,6 +190,27 @@ TEST(a_parameter_that_joins_later_counts_its_steps_from_zero) {
     end_training(whole);
 }
 
+TEST(parameters_may_lie_on_several_devices) {
+    training together = start_training(device, true), apart = start_training(device, true);
+    wk_device *other = wk_device_get(device_is(device, "cpu") ? "reference" : "cpu");
+    wk_optim_free(apart.optim);
+    wk_dict_put(apart.params, "b", wk_require_grad(wk_to(apart.b, other)));
+    apart.optim = wk_adamw(apart.params, beta1, beta2, epsilon);
+    for (int i = 0; i < 4; i++) {
+        training t = i % 2 ? apart : together;
+        wk_dict *gradients = wk_dict_new();
+        wk_dict_put(gradients, "w", t.w);
+        wk_dict_put(gradients, "b", t.b);
+        EXPECT_OK(wk_clip_grad_norm(gradients, 1, NULL));
+        EXPECT_OK(wk_optim_step(t.optim, gradients, rate, decay));
+        wk_dict_free(gradients);
+    }
+    EXPECT(wk_device_of(apart.b) == other);
+    EXPECT_CLOSE(apart.b, together.b, 1e-6);
+    end_training(together);
+    end_training(apart);
+}
+
 TEST(a_state_is_restored_by_its_names_or_not_at_all) {
     training t = start_training(device, true);
     train(t, 1);

@@ -4,7 +4,7 @@
  *
  * Every rank of the communicator makes the same call, with tensors of the same shapes and dtypes, on any
  * devices. A dict's entries are matched by name, in whatever order. The handles are set as by wk_set_all, so
- * tracked parameters stay tracked.
+ * tracked parameters stay tracked. Quantized tensors are refused.
  *
  * The ranks succeed or fail together. If their arguments differ, or one rank's call fails (it was given
  * NULL, ran out of memory, or has a tensor that cannot be read), each gets the status and a message that

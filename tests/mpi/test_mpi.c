@@ -101,6 +101,8 @@ TEST(ranks_whose_tensors_disagree_all_get_the_error) {
         {"b", LIT("[[1, 2]]"), WK_ERR_SHAPE, "f32[1, 2]"},
         {"b", LIT("i32[1, 2]"), WK_ERR_DTYPE, "f32[2], but|i32[2]"},
         {"b", LIT("[T, F]"), WK_ERR_DTYPE, "sum of bool"},
+        {"b", wk_quantize(LIT("[1, 2]"), (wk_quant_scheme){.value = WK_Q8S}, wk_none()), WK_ERR_UNSUPPORTED,
+         "quantized"},
         {"c", LIT("[1, 2]"), WK_ERR_ARGUMENT, "\"b\"|\"c\""},
         {"a", LIT("[1]"), WK_ERR_ARGUMENT, "of 2 tensors, but|of 1 tensors"},
         {"b", wk_select(LIT("[1]"), 0, LIT("i32[0, 4]")), WK_ERR_INDEX, "select: |4"},
