@@ -48,7 +48,9 @@ gpt2_config gpt2_read_config(const char *folder) {
 
 typedef struct {
     file_path path;
-    wk_dict *stored, *weights;
+    wk_reader *stored;
+    wk_device *device;
+    wk_dict *weights;
     const char *prefix; /* of the stored names */
     gpt2_format format;
 } loader;
@@ -70,20 +72,20 @@ static wk_tensor *in_format(const char *name, wk_tensor *weight, gpt2_format for
     return wk_quantize(weight, scheme, wk_none());
 }
 
-/* Moves one tensor from the file's dict to the model's, so that it is never held in two forms for long. */
+/* Tensors are read one at a time, so that the model is never held in two forms. */
 static void take(loader *from, const char *part, const char *kind, wk_dims shape) {
     char name[NAME_SIZE], stored_name[2 * NAME_SIZE];
     snprintf(name, sizeof name, "%s.%s", part, kind);
     snprintf(stored_name, sizeof stored_name, "%s%s", from->prefix, name);
 
     wk_scope scope = wk_scope_begin();
-    wk_tensor *stored = wk_expect(wk_dict_get(from->stored, stored_name), WK_KIND_FLOAT, shape);
+    wk_tensor *stored =
+        wk_expect(wk_reader_load(from->stored, stored_name, from->device), WK_KIND_FLOAT, shape);
     if (!stored) fail("%s does not match config.json at %s: %s", from->path.text, stored_name, wk_error());
     wk_tensor *weight = is_stored_transposed(name, stored) ? wk_contiguous(wk_transpose(stored)) : stored;
     CHECK(wk_eval(WK_TENSORS(weight)) == WK_OK); /* alone, a transpose goes by tiles */
     weight = wk_dict_put(from->weights, name, in_format(name, weight, from->format));
     CHECK(wk_eval(WK_TENSORS(weight)) == WK_OK);
-    CHECK(wk_dict_remove(from->stored, stored_name) == WK_OK);
     wk_scope_end(scope);
 }
 
@@ -112,17 +114,18 @@ static void take_block(loader *from, int layer, int64_t width) {
 }
 
 gpt2 gpt2_load(const char *folder, gpt2_config config, gpt2_format format, wk_device *device) {
-    loader from = {.path = path_in(folder, "model.safetensors"), .format = format};
-    CHECK(from.stored = wk_load(from.path.text, device));
+    loader from = {.path = path_in(folder, "model.safetensors"), .device = device, .format = format};
+    CHECK(from.stored = wk_reader_open(from.path.text));
     CHECK(from.weights = wk_dict_new());
-    from.prefix = wk_dict_has(from.stored, "transformer.wte.weight") ? "transformer." : "";
+    from.prefix = wk_reader_find(from.stored, "transformer.wte.weight") >= 0 ? "transformer." : "";
 
     take(&from, "wte", "weight", WK_DIMS(config.vocabulary, config.width));
+    wk_device_trim(device); /* no other tensor could reuse so large a block */
     take(&from, "wpe", "weight", WK_DIMS(config.context, config.width));
     for (int layer = 0; layer < config.layers; layer++) take_block(&from, layer, config.width);
     take_with_bias(&from, "ln_f", WK_DIMS(config.width));
 
-    wk_dict_free(from.stored); /* all that is left in it is causal masks, which wk_attention does without */
+    wk_reader_free(from.stored);
     wk_device_trim(device);
     return (gpt2){config, from.weights, format.dtype};
 }
