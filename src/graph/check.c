@@ -59,6 +59,33 @@ static bool settle(wk_check *check) {
     return true;
 }
 
+bool wk_checks_fetch(const wk_checks *checks, wk_device *gpu, const wk_parcel *beside) {
+    wk_check *open[MAX_UNSETTLED];
+    wk_node *words[MAX_UNSETTLED] = {0};
+    int count = 0;
+    for (int i = 0; checks && i < checks->count && count < MAX_UNSETTLED; i++) {
+        if (checks->at[i]->settled || checks->at[i]->word->device != gpu) continue;
+        open[count] = checks->at[i];
+        words[count++] = checks->at[i]->word;
+    }
+    if (!wk_evaluate(words, count)) return false;
+    uint64_t found[MAX_UNSETTLED];
+    wk_parcel parcels[MAX_UNSETTLED + 1];
+    for (int i = 0; i < count; i++) parcels[i] = wk_parcel_of(words[i], &found[i]);
+    if (beside) parcels[count] = *beside;
+    void *ticket = gpu->backend->fetch(gpu, parcels, count + (beside != NULL));
+    if (!ticket || !gpu->backend->collect(gpu, ticket, parcels, count + (beside != NULL))) return false;
+    for (int i = 0; i < count; i++) wk_check_settle_from(open[i], &found[i]);
+    return true;
+}
+
+/* The first check that is settled on a GPU brings the others along. */
+static bool settle_among(const wk_checks *checks, wk_check *check) {
+    wk_device *device = check->word->device;
+    return check->settled ||
+           ((device->backend->on_host || wk_checks_fetch(checks, device, NULL)) && settle(check));
+}
+
 static bool has_passed(const wk_check *check) { return check->settled && check->found < check->limit; }
 
 static bool all_have_passed(const wk_checks *checks) {
@@ -85,7 +112,8 @@ static wk_checks *union_of(const wk_checks *a, const wk_checks *b) {
     for (int i = 0, j = 0; both && (i < a->count || j < b->count);) {
         bool from_a = j == b->count || (i < a->count && a->at[i]->word->serial <= b->at[j]->word->serial);
         wk_check *check = from_a ? a->at[i++] : b->at[j++];
-        if (a->count + b->count > MAX_UNSETTLED && wk_is_real(check->word->device) && !settle(check)) {
+        if (a->count + b->count > MAX_UNSETTLED && wk_is_real(check->word->device) &&
+            !settle_among(from_a ? a : b, check)) {
             wk_checks_release(both);
             return NULL;
         }
@@ -138,7 +166,7 @@ bool wk_checks_pass(const wk_checks *checks, bool wait) {
     for (int i = 0; checks && i < checks->count; i++) {
         wk_check *check = checks->at[i];
         if (!wk_is_real(check->word->device)) continue; /* each run of the graph tests it */
-        if ((wait || check->word->device->backend->on_host) && !settle(check)) return false;
+        if ((wait || check->word->device->backend->on_host) && !settle_among(checks, check)) return false;
         if (check->settled && !has_passed(check)) return report(check);
     }
     return true;

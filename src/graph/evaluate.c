@@ -50,8 +50,6 @@ bool wk_evaluate(wk_node *const *roots, int count) { return wk_evaluate_replacin
 
 bool wk_download(wk_node *node, void *host) {
     if (!wk_evaluate(&node, 1)) return false;
-    wk_view view;
-    wk_node_describe(node, &view);
-    size_t offset = (size_t)view.layout.offset * wk_dtype_size(view.dtype);
-    return wk_device_download(node->device, view.memory, offset, host, wk_node_bytes(node));
+    wk_parcel parcel = wk_parcel_of(node, host);
+    return wk_device_download(node->device, parcel.memory, parcel.offset, host, parcel.bytes);
 }

@@ -141,6 +141,12 @@ static inline int64_t wk_node_offset(const wk_node *node) {
 /* The elements of a node whose base is done. */
 void wk_node_describe(wk_node *node, wk_view *described);
 
+/* The bytes of a dense node whose base is done, bound for `host`. */
+static inline wk_parcel wk_parcel_of(wk_node *node, void *host) {
+    return (wk_parcel){wk_base_of(node)->buffer.memory, host,
+                       (size_t)wk_node_offset(node) * wk_dtype_size(node->dtype), wk_node_bytes(node)};
+}
+
 /* Whether so much is pending behind a new node, or so much memory has been taken meanwhile, that it
  * should be computed now. */
 bool wk_node_is_overdue(const wk_node *node);

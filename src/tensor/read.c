@@ -1,5 +1,6 @@
 /* Computing tensors, and bringing their elements to the host. */
 #include <math.h>
+#include <string.h>
 
 #include "graph/evaluate.h"
 #include "tensor/capture.h"
@@ -19,9 +20,21 @@ wk_status wk_eval(wk_tensors tensors) {
     return wk_status_of(compute_checked(tensors, false));
 }
 
+/* A few bytes from a GPU come with the words of their checks, and are held back until those pass. */
 static bool download(wk_tensor *dense, void *host) {
+    char few[1024];
     dense = wk_unpacked(dense);
-    return compute_checked(WK_TENSORS(dense), true) && wk_download(wk_node_of(dense), host);
+    if (!wk_present(dense)) return false;
+    wk_node *node = wk_node_of(dense);
+    wk_checks *checks = dense->value.checks;
+    bool rides_along =
+        checks && !node->device->backend->on_host && node->count && wk_node_bytes(node) <= sizeof few;
+    if (!compute_checked(WK_TENSORS(dense), !rides_along)) return false;
+    if (!rides_along) return wk_download(node, host);
+    wk_parcel parcel = wk_parcel_of(node, few);
+    if (!wk_checks_fetch(checks, node->device, &parcel) || !wk_checks_pass(checks, true)) return false;
+    memcpy(host, few, parcel.bytes);
+    return true;
 }
 
 static wk_tensor *on_host(wk_tensor *t) {

@@ -60,9 +60,8 @@ static wk_tensor *order(wk_transaction *transaction, wk_node *node) {
     wk_tensor *copy = wk_allocate(wk_dims_from(node->rank, node->sizes), node->dtype, wk_host());
     if (!copy || node->count == 0) return copy;
     delivery *from = delivery_from(transaction, node->device);
-    wk_parcel parcel = {wk_base_of(node)->buffer.memory, wk_node_of(copy)->buffer.memory,
-                        (size_t)wk_node_offset(node) * wk_dtype_size(node->dtype), wk_node_bytes(node)};
-    return from && wk_array_push(&from->parcels, parcel) ? copy : NULL;
+    return from && wk_array_push(&from->parcels, wk_parcel_of(node, wk_node_of(copy)->buffer.memory)) ? copy
+                                                                                                      : NULL;
 }
 
 static bool order_words(wk_transaction *transaction, const wk_checks *checks, wk_map *seen) {

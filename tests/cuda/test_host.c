@@ -82,6 +82,15 @@ TEST(a_graph_is_one_launch_whatever_its_inputs_and_draws) {
     EXPECT_EQUAL(counted("mock_graphs_alive"), 0);
 }
 
+TEST(a_small_read_waits_once_for_its_value_and_all_its_checks) {
+    wk_tensor *x = LIT("[1, 2, 3]");
+    for (int i = 0; i < 3; i++) x = wk_select(x, 0, wk_neg(LIT("i32[0, -1, -2]")));
+    x = computed(wk_sum(x));
+    int waits = counted("mock_waits");
+    wk_item(x); /* the mock computes nothing, so the checks may fail */
+    EXPECT_EQUAL(counted("mock_waits"), waits + 1);
+}
+
 TEST(a_transaction_waits_once_and_only_at_its_end) {
     wk_tensor *sent[20], *received[COUNT(sent)];
     for (size_t i = 0; i < COUNT(sent); i++)
