@@ -37,3 +37,11 @@ if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+# All that `cmake --install` needs.
+add_custom_target(wick_installed)
+foreach(target wick wick_static wick_cli wick_mpi)
+  if(TARGET ${target})
+    add_dependencies(wick_installed ${target})
+  endif()
+endforeach()

@@ -101,7 +101,7 @@ format: ## Format the C and Python sources in place
 	@scripts/lint --format
 
 install: configure ## Install the wick command, the libraries, headers and wick.pc under PREFIX
-	@$(BUILD) --target wick wick_static wick_cli
+	@$(BUILD) --target wick_installed
 	@cmake --install build --prefix "$(PREFIX)"
 
 clean: ## Remove the build folders
