@@ -6,11 +6,12 @@
 #include "backends/backends.h"
 #include "base/error.h"
 #include "base/lock.h"
-#include "kernel/device.h"
+#include "kernel/profile.h"
 
 static const wk_backend *const backends[] = {&wk_cpu_backend, &wk_reference_backend, &wk_cuda_backend};
 
 enum { BACKEND_COUNT = WK_LENGTH(backends), MAX_DEVICES = 16 };
+_Static_assert(BACKEND_COUNT *MAX_DEVICES <= WK_MAX_DEVICES, "a profile has room for each");
 
 static struct slot {
     wk_device device;
@@ -40,7 +41,7 @@ static wk_device *open_device(int backend, int index) {
     begin_opening();
     if (!slot->open) {
         wk_device_init(&slot->device, backends[backend], index);
-        slot->open = backends[backend]->open(&slot->device);
+        slot->open = wk_profile_open() && backends[backend]->open(&slot->device);
     }
     end_opening();
     return slot->open ? &slot->device : NULL;

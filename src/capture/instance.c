@@ -8,8 +8,7 @@ static bool find_memory(wk_instance *instance, int at, wk_view *view) {
     if (slot->kind == WK_SLOT_TEMPORARY) view->memory = instance->buffers[slot->place].memory;
     else if (slot->kind == WK_SLOT_CONSTANT) view->memory = slot->constant->buffer.memory;
     else
-        return wk_array_push(&instance->bindings,
-                             ((wk_binding){view, view->layout.offset, slot->place, at}));
+        return wk_array_push(&instance->bindings, ((wk_binding){view, view->layout.offset, slot->place, at}));
     return true;
 }
 
@@ -113,7 +112,7 @@ bool wk_instance_run(wk_instance *instance, int first, int end) {
     wk_device *device = instance->schedule->device;
     wk_scratch *outer = wk_keep_scratch_in(&instance->scratch);
     bool ran = true;
-    if (device->backend->replay) ran = first == end || replay(instance);
+    if (wk_device_replays(device)) ran = first == end || replay(instance);
     else
         for (int at = first; ran && at < end; at++) ran = wk_device_run(device, &instance->kernels.at[at]);
     wk_keep_scratch_in(outer);

@@ -97,7 +97,7 @@ static bool can_be_read(wk_node *node) {
  * scratch memory can fail on an instance's first run, unless the backend records them all beforehand. */
 static bool can_be_written(const running *run, const wk_node *whole, const wk_node *part) {
     return whole->references == 1 && part->references == 1 && part->buffer.use == WK_BUFFER_VALUE &&
-           !wk_is_generated(part) && (run->instance->has_run || run->device->backend->replay);
+           !wk_is_generated(part) && (run->instance->has_run || wk_device_replays(run->device));
 }
 
 /* Adds the parts of an input or state, and gives it as it will be after the run. */
@@ -186,7 +186,7 @@ static bool attach_checks(running *run) {
 static void lose_state(const running *run) {
     for (int i = 0; i < run->part_count; i++)
         if (run->instance->schedule->parts.at[i].written && run->instance->has_run &&
-            !run->device->backend->replay)
+            !wk_device_replays(run->device))
             wk_node_of(run->instance->parts[i])->state = WK_SPENT;
 }
 

@@ -52,6 +52,12 @@ typedef struct {
     /* A kernel that fails has written nothing over its inputs or the elements that it updates. */
     bool (*run[WK_FAMILY_COUNT])(wk_device *device, const wk_kernel *kernel);
 
+    /* Optional, for profiles. `stamp` queues a reading of the device's clock, and gives it or NULL. The next
+     * waits for the later one; it gives 0 if the device has failed. None of the three records anything. */
+    void *(*stamp)(wk_device *device);
+    double (*seconds_between)(wk_device *device, void *earlier, void *later);
+    void (*free_stamp)(wk_device *device, void *stamp);
+
     /* Optional: runs a list of kernels with one launch. `*recording` starts as NULL, and is the backend's
      * until `forget`. The list is the same at each call, but for the memory, offsets and draws of the kernels
      * that are marked as changed. The caller keeps their scratch memory. A failure has run nothing. */

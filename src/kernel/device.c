@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "kernel/profile.h"
 
 void wk_device_init(wk_device *device, const wk_backend *backend, int index) {
     device->backend = backend;
@@ -46,23 +47,35 @@ bool wk_device_accepts(wk_device *device, const wk_kernel *kernel) {
            (!backend->accepts[kernel->family] || backend->accepts[kernel->family](device, kernel));
 }
 
+bool wk_device_replays(const wk_device *device) { return device->backend->replay && !wk_is_profiling; }
+
 bool wk_device_run(wk_device *device, const wk_kernel *kernel) {
     atomic_fetch_add_explicit(&device->kernels, 1, memory_order_relaxed);
+    if (wk_is_profiling && wk_is_real(device)) return wk_profile_run(device, kernel);
     return device->backend->run[kernel->family](device, kernel);
+}
+
+static double begin_transfer(void) { return wk_is_profiling ? wk_profile_now() : 0; }
+
+static bool end_transfer(wk_device *device, const char *name, size_t bytes, double began) {
+    if (wk_is_profiling && wk_is_real(device)) wk_profile_transfer(device, name, bytes, began);
+    return true;
 }
 
 bool wk_device_upload(wk_device *device, void *memory, size_t offset, const void *host, size_t bytes) {
     if (bytes == 0) return true;
-    if (!device->backend->on_host) return device->backend->upload(device, memory, offset, host, bytes);
-    memcpy((char *)memory + offset, host, bytes);
-    return true;
+    double began = begin_transfer();
+    if (device->backend->on_host) memcpy((char *)memory + offset, host, bytes);
+    else if (!device->backend->upload(device, memory, offset, host, bytes)) return false;
+    return end_transfer(device, "upload", bytes, began);
 }
 
 bool wk_device_download(wk_device *device, void *memory, size_t offset, void *host, size_t bytes) {
     if (bytes == 0) return true;
-    if (!device->backend->on_host) return device->backend->download(device, memory, offset, host, bytes);
-    memcpy(host, (char *)memory + offset, bytes);
-    return true;
+    double began = begin_transfer();
+    if (device->backend->on_host) memcpy(host, (char *)memory + offset, bytes);
+    else if (!device->backend->download(device, memory, offset, host, bytes)) return false;
+    return end_transfer(device, "download", bytes, began);
 }
 
 const char *wk_device_name(wk_device *device) { return device ? device->name : ""; }

@@ -7,6 +7,8 @@
 #include "kernel/buffer.h"
 #include "wick/device.h"
 
+enum { WK_MAX_DEVICES = 128 }; /* that are real, of all kinds together */
+
 /* Only a real device computes. */
 typedef enum {
     WK_REAL,
@@ -47,6 +49,9 @@ bool wk_device_resolve(wk_device *device, wk_dtype *dtype);
 
 /* Whether the device has a kernel like this one, whose views need no memory. */
 bool wk_device_accepts(wk_device *device, const wk_kernel *kernel);
+
+/* Whether a graph runs there with one launch. A profile wants to see each kernel. */
+bool wk_device_replays(const wk_device *device);
 
 /* Runs and counts a kernel. */
 bool wk_device_run(wk_device *device, const wk_kernel *kernel);

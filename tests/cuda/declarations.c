@@ -49,6 +49,10 @@ SAME_LAYOUT(wk_cu_launch, attribute_count, CUlaunchConfig, numAttrs);
 SAME_LAYOUT(wk_cu_kernel_node, arguments, CUDA_KERNEL_NODE_PARAMS, kernelParams);
 SAME_LAYOUT(wk_cublas_choice, workspace_bytes, cublasLtMatmulHeuristicResult_t, workspaceSize);
 
+/* Its second version needs CUDA 12.8, and every driver has the first. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent earlier, CUevent later);
+
 /* cuda.h renames a function by macro to its current version, such as cuMemAlloc_v2. */
 #define HAS_SUFFIX(name, suffix, ...)                                                                        \
     _Static_assert(sizeof TEXT(name) == sizeof #name suffix && sizeof &name, #name);

@@ -91,6 +91,7 @@ int cuEventCreate(void **event, unsigned flags) { return give_handle(event); }
 int cuStreamWaitEvent(void *stream, void *event, unsigned flags) { return in_context(); }
 int cuEventDestroy_v2(void *event) { return in_context(); }
 int cuEventRecord(void *event, void *stream) { return in_context(); }
+int cuEventElapsedTime(float *milliseconds, void *earlier, void *later) { return in_context(); }
 int cuEventQuery(void *event) { return in_context(); }
 int cuEventSynchronize(void *event) { return count(&mock_waits, 1); }
 

@@ -1,4 +1,5 @@
 #include "backends/backends.h"
+#include "backends/cuda/clock.h"
 #include "backends/cuda/context.h"
 #include "backends/cuda/families.h"
 #include "backends/cuda/memory.h"
@@ -25,6 +26,9 @@ const wk_backend wk_cuda_backend = {
     .has_fetched = wk_cuda_has_fetched,
     .collect = wk_cuda_collect,
     .prepare = prepare,
+    .stamp = wk_cuda_stamp,
+    .seconds_between = wk_cuda_seconds_between,
+    .free_stamp = wk_cuda_free_stamp,
     .replay = wk_cuda_replay,
     .forget = wk_cuda_forget,
     .rebinds = wk_cuda_rebinds,

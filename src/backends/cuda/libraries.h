@@ -72,6 +72,7 @@ typedef struct {
     X(cuMemcpyDtoHAsync,        "_v2", void *host, const void *memory, size_t bytes, void *stream)          \
     X(cuMemFreeHost,            "",    void *host)                                                          \
     X(cuEventQuery,             "",    void *event)                                                         \
+    X(cuEventElapsedTime,       "",    float *milliseconds, void *earlier, void *later)                     \
     X(cuStreamDestroy,          "_v2", void *stream)                                                        \
     X(cuStreamBeginCapture,     "_v2", void *stream, int mode)                                              \
     X(cuStreamGetCaptureInfo,   "_v3", void *stream, int *status, uint64_t *id, void **graph,               \

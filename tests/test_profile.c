@@ -1,0 +1,54 @@
+/* The trace of WK_PROFILE, which is written when a process exits. */
+#include <jansson.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/test.h"
+
+static void work_and_fork(wk_device *device) {
+    wk_tensor *x = sample(device, WK_F32, WK_DIMS(256, 512), -1, 1, 1);
+    for (int i = 0; i < 3; i++) wk_item(wk_sum(wk_tanh(wk_mul(wk_matmul(x, wk_transpose(x)), wk_num(0.5)))));
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) exit(isnan(wk_item(wk_sin(literal(wk_device_get("cpu"), "1")))));
+    waitpid(child, NULL, 0);
+}
+
+static const char *text_of(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+TEST(a_profile_has_each_kernel_with_its_operations_bytes_and_time) {
+    needs_fusion(device);
+    char setting[512];
+    const char *path = temp_path("trace.json");
+    snprintf(setting, sizeof setting, "WK_PROFILE=%s", path);
+    if (in_new_process(setting)) {
+        work_and_fork(device);
+        return;
+    }
+    json_t *trace = json_load_file(path, 0, NULL);
+    REQUIRE(json_is_array(trace));
+    int products = 0, programs = 0;
+    double product_end = 0;
+    for (size_t i = 0; i < json_array_size(trace); i++) {
+        const json_t *event = json_array_get(trace, i), *facts = json_object_get(event, "args");
+        double start = json_number_value(json_object_get(event, "ts")),
+               length = json_number_value(json_object_get(event, "dur"));
+        EXPECT(strcmp(text_of(event, "name"), "sin") != 0);
+        if (strcmp(text_of(event, "name"), "matmul") == 0) {
+            EXPECT_TEXT(text_of(facts, "inputs"), "f32[256, 512] f32[512, 256]");
+            EXPECT_EQUAL(json_integer_value(json_object_get(facts, "bytes")),
+                         (2 * 256 * 512 + 256 * 256) * sizeof(float));
+            EXPECT(length > 1 && length < 1e7);
+            product_end = start + length;
+            products++;
+        } else if (strcmp(text_of(facts, "operations"), "mul tanh sum") == 0) {
+            EXPECT(start > product_end - 1);
+            programs++;
+        }
+    }
+    EXPECT(products == 3 && programs == 3);
+    json_decref(trace);
+}
