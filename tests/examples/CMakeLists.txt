@@ -28,7 +28,7 @@ add_test(NAME examples.gpt2_parts COMMAND gpt2_tests ${tiny_model})
 set_tests_properties(examples.gpt2 examples.gpt2_finetune examples.gpt2_parts
                      PROPERTIES FIXTURES_REQUIRED tiny_model)
 
-add_script(examples.resnet resnet.sh $<TARGET_FILE:resnet> $<TARGET_FILE:heat> ${tiny_model})
+add_script(examples.resnet resnet.sh $<TARGET_FILE:resnet> ${tiny_model})
 set_tests_properties(examples.resnet PROPERTIES FIXTURES_REQUIRED tiny_model)
 add_script(examples.fashion fashion.sh $<TARGET_FILE:fashion>)
 set_tests_properties(examples.fashion PROPERTIES SKIP_RETURN_CODE 77)
