@@ -1,17 +1,20 @@
-/* The weights are transformed once. A thread then takes a box of tiles and some filters through all steps. */
+/* A thread transforms the patches of a box of tiles, and takes the filters through the other steps a band at
+ * a time. Transforming the weights anew for each box costs no more than fetching them would. */
 #include "backends/cpu/winograd.h"
+
+#include <math.h>
 
 #include "base/pool.h"
 
 enum {
     TAPS = 9,
     MOST_TILES = 128, /* of a box: enough to read the weights seldom, few enough to stay in the caches */
-    MOST_FILTERS = 86 * WK_TILE_ROWS,
+    BAND = 4 * WK_TILE_ROWS,
     STAGED_CHANNELS = 8,
     FILTERS_AT_ONCE = 8, /* whose tiles are written together */
     /* What the transforms cost, in products of two numbers. */
     COST_OF_TILE = 128,  /* for each channel and each filter */
-    COST_OF_WINDOW = 40, /* times the lanes, since it waits for memory */
+    COST_OF_WINDOW = 24, /* for each box; times the lanes, since it waits for memory */
 };
 
 typedef struct {
@@ -19,8 +22,8 @@ typedef struct {
     const wk_winograd_loops *loops;
     const wk_convolving *call;
     const float *weights;                                    /* dense */
-    float *weight_points;                                    /* [point, filter, channel] */
     int64_t channel_room, weight_step, patch_step, sum_step; /* the steps go from point to point */
+    int64_t rows_room, taps_room;
     char *scratch;
     int64_t worker_bytes;
     atomic_bool finite;
@@ -30,15 +33,18 @@ typedef struct {
 typedef struct {
     wk_stage *stage;
     float *patches; /* [point, panel, channel, tile] */
-    float *sums;    /* [point, filter, tile] */
+    float *sums;    /* [point, filter of a band, tile] */
     float *rows;    /* [filter, upper or lower, column] */
+    float *taps;    /* [panel, tap, channel] */
+    float *band;    /* [point, filter of a band, channel] */
 } workspace;
 
 static workspace workspace_of(const winograd *job, int worker) {
-    char *stage = job->scratch + worker * job->worker_bytes;
-    float *patches = (float *)(stage + job->cut.patches.stage_bytes),
+    char *start = job->scratch + worker * job->worker_bytes;
+    float *patches = (float *)(start + job->cut.patches.stage_bytes),
           *sums = patches + WK_POINTS * job->patch_step;
-    return (workspace){(wk_stage *)stage, patches, sums, sums + WK_POINTS * job->sum_step};
+    float *rows = sums + WK_POINTS * job->sum_step, *taps = rows + job->rows_room;
+    return (workspace){(wk_stage *)start, patches, sums, rows, taps, taps + job->taps_room};
 }
 
 bool wk_winograd_pays(const wk_convolving *call) {
@@ -50,20 +56,20 @@ bool wk_winograd_pays(const wk_convolving *call) {
 
     double planes = (double)y[WK_IMAGES] * y[WK_LAYERS], windows = (double)x[WK_CHANNELS] * y[WK_CHANNELS];
     double tiles = planes * wk_ceil_div(y[WK_ROWS], 2) * wk_ceil_div(y[WK_COLUMNS], 2);
-    double cost = tiles * (WK_POINTS * windows + COST_OF_TILE * (double)(x[WK_CHANNELS] + y[WK_CHANNELS])) +
-                  windows * COST_OF_WINDOW * WK_LOOPS(wk_matmul)->of[WK_F32]->lanes;
+    double cost =
+        tiles * (WK_POINTS * windows + COST_OF_TILE * (double)(x[WK_CHANNELS] + y[WK_CHANNELS])) +
+        ceil(tiles / MOST_TILES) * windows * COST_OF_WINDOW * WK_LOOPS(wk_matmul)->of[WK_F32]->lanes;
     return cost < planes * y[WK_ROWS] * y[WK_COLUMNS] * TAPS * windows;
 }
 
-static void transform_weights(void *context, int64_t begin, int64_t end, int worker) {
-    const winograd *job = context;
+static void transform_weights(const winograd *job, const workspace *space, wk_span filters) {
     int64_t channels = job->cut.channels.length;
-    float *panels = workspace_of(job, worker).patches;
-    for (int64_t filter = begin; filter < end; filter++) {
-        wk_lines windows = {(const char *)(job->weights + filter * channels * TAPS), channels, TAPS, 1};
-        job->cut.patches.sum_loops->pack_panels(panels, &windows, TAPS);
-        job->loops->from_weights(job->weight_points + filter * job->channel_room, job->weight_step, panels,
-                                 channels, job->call->arguments->pass == WK_CONVOLVE_BACK);
+    for (int64_t i = 0; i < filters.count; i++) {
+        wk_lines windows = {(const char *)(job->weights + (filters.first + i) * channels * TAPS), channels,
+                            TAPS, 1};
+        job->cut.patches.sum_loops->pack_panels(space->taps, &windows, TAPS);
+        job->loops->from_weights(space->band + i * job->channel_room, job->weight_step, space->taps, channels,
+                                 job->call->arguments->pass == WK_CONVOLVE_BACK);
     }
 }
 
@@ -80,19 +86,18 @@ static void transform_patches(const winograd *job, const workspace *space) {
     }
 }
 
-static void multiply_point(const winograd *job, const workspace *space, int point, wk_span filters) {
+static void multiply_point(const winograd *job, const workspace *space, int point, int64_t filters) {
     const wk_matmul_loops *loops = job->cut.patches.sum_loops;
     int64_t tiles = wk_round_up(wk_box_pixels(&space->stage->box), loops->lanes),
             room = job->cut.patches.pixel_room;
     int64_t channels = job->cut.channels.length, width = loops->panel_width;
     for (int64_t done = 0; done < channels; done += WK_PANEL_DEPTH) {
-        const float *weights =
-            job->weight_points + point * job->weight_step + filters.first * job->channel_room + done;
+        const float *weights = space->band + point * job->weight_step + done;
         wk_lines panels = {(char *)(space->patches + point * job->patch_step + done * width), tiles,
                            channels * width, width};
-        for (int64_t row = 0; row < filters.count; row += WK_TILE_ROWS) {
+        for (int64_t row = 0; row < filters; row += WK_TILE_ROWS) {
             wk_lines strip = {(const char *)(weights + row * job->channel_room),
-                              wk_lesser(filters.count - row, WK_TILE_ROWS), job->channel_room, 1};
+                              wk_lesser(filters - row, WK_TILE_ROWS), job->channel_room, 1};
             char *sums = (char *)(space->sums + point * job->sum_step + row * room);
             loops->multiply(
                 &(wk_piece){strip, panels, wk_lesser(channels - done, WK_PANEL_DEPTH), sums, room}, done > 0);
@@ -145,13 +150,17 @@ static void convolve_pieces(void *context, int64_t begin, int64_t end, int worke
         wk_span filters = wk_take_part(&job->cut.filters, &index);
         wk_stage_move(space.stage, &job->cut.patches, index, 0);
         transform_patches(job, &space);
-        for (int point = 0; point < WK_POINTS; point++) multiply_point(job, &space, point, filters);
-        if (!transform_sums(job, &space, filters)) job->finite = false;
+        for (int64_t done = 0; done < filters.count; done += BAND) {
+            wk_span band = {filters.first + done, wk_lesser(filters.count - done, BAND)};
+            transform_weights(job, &space, band);
+            for (int point = 0; point < WK_POINTS; point++) multiply_point(job, &space, point, band.count);
+            if (!transform_sums(job, &space, band)) job->finite = false;
+        }
     }
 }
 
 /* The patches are the windows of a 4x4 convolution with a stride of 2. Gives the number of threads. */
-static int plan(winograd *job) {
+static int cut_tiles(winograd *job) {
     wk_convolution *cut = &job->cut;
     wk_convolution_arguments tiling = *job->call->arguments;
     wk_view tiles = *job->call->y;
@@ -163,37 +172,38 @@ static int plan(winograd *job) {
     tiling.pass = WK_CONVOLVE;
     wk_convolution_init(cut, job->call->x, &tiles, &tiling);
     wk_patches_init(&cut->patches, job->call->x, &tiles, &tiling.sliding, MOST_TILES, MOST_TILES);
-    cut->filters = wk_cut_of(cut->filters.length, WK_TILE_ROWS, MOST_FILTERS);
+    cut->filters = wk_cut_of(cut->filters.length, WK_TILE_ROWS, cut->filters.length);
     int threads = wk_convolution_share(cut);
     wk_patches_lay_out(&cut->patches, STAGED_CHANNELS);
-
-    const wk_patches *patches = &cut->patches;
-    job->channel_room = wk_staggered(patches, cut->channels.length);
-    job->weight_step = wk_staggered(patches, cut->filters.length * job->channel_room);
-    job->patch_step = wk_staggered(
-        patches, job->channel_room * wk_round_up(wk_most_pixels(patches), patches->loops->panel_width));
-    job->sum_step = wk_staggered(patches, wk_longest_part(&cut->filters) * patches->pixel_room);
-    job->worker_bytes = patches->stage_bytes + (WK_POINTS * (job->patch_step + job->sum_step) +
-                                                FILTERS_AT_ONCE * 4 * patches->pixel_room) *
-                                                   sizeof(float);
     return threads;
+}
+
+static void size_scratch(winograd *job) {
+    const wk_patches *patches = &job->cut.patches;
+    int64_t channels = job->cut.channels.length, band = wk_lesser(job->cut.filters.length, BAND);
+    int64_t width = patches->loops->panel_width;
+    job->channel_room = wk_staggered(patches, channels);
+    job->weight_step = wk_staggered(patches, band * job->channel_room);
+    job->patch_step = wk_staggered(patches, channels * wk_round_up(wk_most_pixels(patches), width));
+    job->sum_step = wk_staggered(patches, band * patches->pixel_room);
+    job->rows_room = FILTERS_AT_ONCE * 4 * patches->pixel_room;
+    job->taps_room = wk_staggered(patches, TAPS * wk_round_up(channels, width));
+    int64_t each_point = job->patch_step + job->sum_step + job->weight_step;
+    job->worker_bytes =
+        patches->stage_bytes + (WK_POINTS * each_point + job->rows_room + job->taps_room) * sizeof(float);
 }
 
 bool wk_winograd_convolve(wk_device *device, const wk_convolving *call, bool *finite) {
     winograd job = {.loops = WK_LOOPS(wk_transforms), .call = call, .finite = true};
-    int threads = plan(&job);
-    int64_t workers_bytes = threads * job.worker_bytes,
-            points_bytes = WK_POINTS * job.weight_step * sizeof(float);
+    int threads = cut_tiles(&job);
+    size_scratch(&job);
+    int64_t workers_bytes = threads * job.worker_bytes;
     wk_buffer buffer;
-    if (!wk_buffer_allocate_scratch(&buffer, device,
-                                    workers_bytes + points_bytes + wk_filters_scratch_bytes(call->weights)))
+    if (!wk_buffer_allocate_scratch(&buffer, device, workers_bytes + wk_filters_scratch_bytes(call->weights)))
         return false;
     job.scratch = buffer.memory;
-    job.weight_points = (float *)(job.scratch + workers_bytes);
-    job.weights =
-        (const float *)wk_filters_in_order(call->weights, job.scratch + workers_bytes + points_bytes);
+    job.weights = (const float *)wk_filters_in_order(call->weights, job.scratch + workers_bytes);
     wk_stages_reset(job.scratch, job.worker_bytes, threads);
-    wk_parallel(threads, job.cut.filters.length, FILTERS_AT_ONCE, transform_weights, &job);
     wk_parallel(threads, wk_convolution_pieces(&job.cut), 1, convolve_pieces, &job);
     wk_buffer_free(&buffer, device);
     *finite = job.finite;
