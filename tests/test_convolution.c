@@ -74,6 +74,48 @@ TEST(adaptive_avg_pool_takes_windows_of_uneven_lengths) {
     EXPECT_PRINTS(wk_adaptive_avg_pool(LIT("[[1, 3]]"), WK_DIMS(3)), "[[1, 2, 3]]");
 }
 
+TEST(windows_may_be_very_large_or_very_far_apart) {
+    wk_tensor *ramp = wk_reshape(wk_arange(0, 70000, 1, WK_F32, device), WK_DIMS(1, 1, -1));
+    EXPECT_PRINTS(wk_max_pool(ramp, WK_DIMS(70000), plain_pool), "[[[69999]]]");
+    if (!wk_device_supports(device, WK_I64)) return;
+    wk_dims far = WK_DIMS(INT32_MAX);
+    wk_tensor *t = wk_require_grad(LIT("[[[[2, 3]]]]")), *weight = wk_require_grad(LIT("[[[[5, 7]]]]"));
+    wk_tensor *y = wk_conv(t, weight, wk_none(), CONV(.stride = far, .padding = far, .dilation = far));
+    EXPECT_PRINTS(y, "[[[[0, 0], [14, 10], [0, 0]]]]");
+    EXPECT_PRINTS(gradient_of(y, t), "[[[[12, 0]]]]");
+    EXPECT_PRINTS(gradient_of(y, weight), "[[[[2, 2]]]]");
+    EXPECT_PRINTS(gradient_of(wk_avg_pool(t, WK_DIMS(1), POOL(.stride = far, .dilation = far)), t),
+                  "[[[[1, 0]]]]");
+}
+
+/* They take every pass of both composites. */
+static wk_tensor *network_gradients(wk_tensor *t, wk_tensor *weight) {
+    wk_tensor *wrt[] = {wk_require_grad(t), wk_require_grad(weight)}, *grads[2];
+    wk_conv_options options = {
+        .stride = WK_DIMS(1, 2), .padding = WK_DIMS(1), .dilation = WK_DIMS(2, 1), .groups = 2};
+    wk_tensor *y =
+        wk_max_pool(wk_conv(wrt[0], wrt[1], wk_none(), options), WK_DIMS(2), POOL(.ceil_mode = true));
+    y = wk_avg_pool(y, WK_DIMS(3), POOL(.stride = WK_DIMS(1), .padding = WK_DIMS(1)));
+    EXPECT_OK(wk_grad(wk_sum(wk_square(y)), (wk_tensors){2, wrt}, grads));
+    return wk_cat(WK_TENSORS(wk_flatten(grads[0], 0, -1), wk_flatten(grads[1], 0, -1)), 0);
+}
+
+TEST(conv_and_pooling_keep_their_options_in_a_graph_file) {
+    wk_tensor *t = sample(device, WK_F32, WK_DIMS(2, 4, 9, 9), -1, 1, 1), *got = NULL;
+    wk_tensor *weight = sample(device, WK_F32, WK_DIMS(6, 2, 3, 3), -1, 1, 2);
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *inputs[] = {wk_to(t, capture), wk_to(weight, capture)};
+    wk_graph *graph = wk_capture_end(capture, (wk_tensors){2, inputs}, WK_NO_TENSORS,
+                                     WK_TENSORS(network_gradients(inputs[0], inputs[1])));
+    const char *path = temp_path("network.graph");
+    EXPECT_OK(wk_graph_save(path, graph));
+    wk_graph_free(graph);
+    graph = wk_graph_load(path);
+    EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(t, weight), WK_NO_TENSORS, &got, 1));
+    EXPECT_CLOSE(got, network_gradients(t, weight), 1e-6);
+    wk_graph_free(graph);
+}
+
 /* ---- Refusals ---- */
 
 TEST(conv_refuses_what_does_not_fit) {
@@ -160,13 +202,17 @@ static int64_t between(uint64_t *state, int64_t least, int64_t most) {
     return least + (int64_t)(next_random(state) % (uint64_t)(most - least + 1));
 }
 
-/* Dense, with the second dimension last, or reversed. */
+/* Dense, with the second dimension last, reversed, or one element past an aligned address. */
 static wk_tensor *whole_numbers(wk_device *device, wk_dtype dtype, wk_dims shape, uint64_t *state) {
-    int64_t how = shape.count > 1 ? between(state, 0, 3) : 3;
+    int64_t how = shape.count > 1 ? between(state, 0, 4) : 4;
     wk_tensor *t =
         computed(wk_cast(wk_round(sample(device, WK_F32, shape, -3, 3, next_random(state))), dtype));
     if (how == 0) return wk_swap_dims(computed(wk_contiguous(wk_swap_dims(t, 1, -1))), 1, -1);
-    return how == 1 ? wk_flip(t, WK_DIMS(0, -1)) : t;
+    if (how == 1) return wk_flip(t, WK_DIMS(0, -1));
+    return how == 2 ? wk_reshape(
+                          wk_index(wk_pad(wk_flatten(t, 0, -1), WK_DIMS(1, 0), WK_PAD_EDGE, wk_none()), "1:"),
+                          shape)
+                    : t;
 }
 
 static wk_tensor *run_layer(const layer *given, wk_tensor *const *inputs) {
@@ -196,18 +242,24 @@ static int all_passes(wk_device *device, wk_dtype dtype, const layer *given, uin
     return 1 + count;
 }
 
+/* A sum of zeros may have either sign. A GPU's library may take whole numbers through fractions, and round
+ * the parts of a sum. */
+static double tolerance_of(wk_device *device, wk_dtype dtype, operation does) {
+    if (does == TAKES_MAX || (does != AVERAGES && device_is(device, "cpu"))) return 1e-30;
+    return fmax(8 * epsilon_of(dtype), does == AVERAGES ? 0 : 0.01);
+}
+
 static void check_layer(wk_device *device, wk_dtype dtype, const layer *given, uint64_t seed) {
     if (!wk_device_supports(device, dtype)) return;
     wk_scope scope = wk_scope_begin();
     wk_tensor *got[4], *want[4];
     int count = all_passes(device, dtype, given, seed, got);
     all_passes(wk_device_get("reference"), dtype, given, seed, want);
-    /* A GPU's library may round parts of a sum of halves. */
-    bool exact = given->does == TAKES_MAX || (given->does != AVERAGES && device_is(device, "cpu"));
+
     for (int i = 0; i < count; i++) {
         describe_case("operation %d of %s and %s, seed %d, result %d", given->does,
                       type_text(dtype, given->t).text, type_text(dtype, given->weight).text, (int)seed, i);
-        EXPECT_CLOSE(got[i], want[i], exact ? 1e-30 : 8 * epsilon_of(dtype));
+        EXPECT_CLOSE(got[i], want[i], tolerance_of(device, dtype, given->does));
     }
     wk_scope_end(scope);
 }
@@ -310,8 +362,7 @@ TEST(conv_of_many_channels_with_small_windows_matches_f64) {
         all_passes(device, WK_F64, &tiled_layers[i], i, want);
         for (int pass = 0; pass < count; pass++) {
             describe_case("layer %zu, result %d", i, pass);
-            EXPECT_CLOSE(got[pass], wk_cast(want[pass], dtype),
-                         device_is(device, "cpu") ? 1e-30 : 8 * epsilon_of(dtype));
+            EXPECT_CLOSE(got[pass], wk_cast(want[pass], dtype), tolerance_of(device, dtype, CONVOLVES));
         }
     }
 }
@@ -321,8 +372,7 @@ static wk_tensor *in_f64(wk_tensor *t, wk_tensor *weight, wk_conv_options option
 }
 
 TEST(conv_keeps_the_digits_and_the_infinities_of_f32) {
-    needs_kernels(device);
-    needs_dtype(device, WK_F64);
+    if (!device_is(device, "cpu")) skip_test("only the CPU promises that");
     const layer *given = &tiled_layers[0];
     wk_tensor *t = sample(device, WK_F32, given->t, 1, 2, 1),
               *weight = sample(device, WK_F32, given->weight, 1, 2, 2);

@@ -10,7 +10,7 @@
 enum {
     MOST_PIXELS = 512,
     LEAST_PIXELS = 128,     /* with fewer, too much of the last vectors is wasted */
-    LEAST_THIN_PIXELS = 16, /* the same, where a group has so few filters that copying takes most time */
+    LEAST_THIN_PIXELS = 64, /* the same, where a group has so few filters that copying takes most time */
     STAGED_PLANES = 48,     /* what a tile reads of them stays in the first cache for the next tile */
     WEIGHT_PLANES = 96,     /* for the weight's gradient, whose tiles run along them */
     THIN_PLANES = 24,       /* of several groups, all in the first cache */

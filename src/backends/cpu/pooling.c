@@ -13,6 +13,7 @@ enum {
     LEAST_PIXELS = 16,      /* with fewer, vectors run across the channels too */
     MOST_SMALL_PIXELS = 64, /* in a box of such channels */
     STAGED_ELEMENTS = 4096, /* of the channels that are taken at once */
+    MOST_TAPS = 1 << 16,
     GRAIN_WORK = 1 << 13,
 };
 
@@ -153,14 +154,14 @@ static void find_distances(const wk_sliding *sliding, int64_t *distances) {
     wk_tap_offsets(sliding->taps, steps, distances);
 }
 
-/* The distances between a window's taps must fit an i32. */
+/* A stage takes a vector for each tap, and the distances between taps must fit an i32. */
 bool wk_cpu_accepts_pooling(wk_device *device WK_UNUSED, const wk_kernel *kernel) {
     const wk_pooling_arguments *arguments = kernel->arguments;
     const wk_sliding *sliding = &arguments->sliding;
     double distance = 0;
     for (int dim = 0; dim < WK_SPATIAL_DIMS; dim++)
         distance = distance * sliding->x_sizes[dim] + (sliding->taps[dim] - 1) * sliding->dilation[dim];
-    return arguments->pass != WK_POOL_MAX_BACK || distance <= INT32_MAX;
+    return wk_product(WK_SPATIAL_DIMS, sliding->taps) <= MOST_TAPS && distance <= INT32_MAX;
 }
 
 bool wk_cpu_pooling(wk_device *device, const wk_kernel *kernel) {

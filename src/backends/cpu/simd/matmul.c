@@ -96,6 +96,27 @@ static int64_t stream_ahead(int64_t length, int64_t step, int64_t size) {
 /* For SHUFFLE: every other element, from two vectors of which the second starts at the first one's last. */
 #define EVERY_OTHER(lane, lanes) (2 * (lane) + (2 * (lane) >= (lanes)))
 
+/* Where there are masks, lines of 32-bit elements that are shorter than a vector take one step each. */
+WK_INLINE bool copy_short_lines(float *to WK_UNUSED, int64_t to_step WK_UNUSED,
+                                const wk_lines *lines WK_UNUSED, int64_t depth WK_UNUSED) {
+#if defined(__AVX512F__)
+    int64_t step = lines->depth_step;
+    if (depth < 2 || depth >= WK_LANES(float) || step < 1 || step > 2) return false;
+    uint32_t written = (1U << depth) - 1, read = (2U << (depth - 1) * step) - 1;
+    __m512i places = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    if (step == 2) places = _mm512_add_epi32(places, places);
+    const float *from = (const float *)lines->at;
+    for (int64_t left = lines->count; left > 0; left--, to += to_step, from += lines->line_step) {
+        __m512 low = _mm512_maskz_loadu_ps(read, from);
+        __m512 high = read >> 16 ? _mm512_maskz_loadu_ps(read >> 16, from + 16) : low;
+        _mm512_mask_storeu_ps(to, written, _mm512_permutex2var_ps(low, places, high));
+    }
+    return true;
+#else
+    return false;
+#endif
+}
+
 static wk_grid transposed(wk_grid grid) { return (wk_grid){grid.at, grid.column_step, grid.row_step}; }
 
 #define T uint32_t

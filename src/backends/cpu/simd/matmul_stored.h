@@ -62,6 +62,7 @@ WK_INLINE void STORED(widen_chunks)(int width, int step, T *to, int64_t to_step,
 static void STORED(widen)(void *to, int64_t to_step, const wk_lines *from, int64_t depth) {
     wk_lines lines = *from;
     int64_t step = lines.depth_step;
+    if (sizeof(S) == 4 && copy_short_lines(to, to_step, &lines, depth)) return;
     if (step == 1 && depth >= LANES) STORED(widen_chunks)(LANES, 1, to, to_step, lines, depth);
     else if (step == 2 && depth >= LANES) STORED(widen_chunks)(LANES, 2, to, to_step, lines, depth);
     else if (step == 1 && depth >= 4) STORED(widen_chunks)(4, 1, to, to_step, lines, depth);

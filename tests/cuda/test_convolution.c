@@ -1,0 +1,49 @@
+/* The kernels of convolution and pooling. tests/test_convolution.c judges their results on a GPU. */
+#include "backends/cuda/libraries.h"
+#include "cuda/mock.h"
+
+static wk_tensor *tracked_ones(wk_device *device, wk_dtype dtype, wk_dims shape) {
+    return wk_require_grad(computed(wk_ones(shape, dtype, device)));
+}
+
+/* How many kernels the result and its gradients take. */
+static int64_t kernels_of(wk_tensor *y, wk_tensors inputs) {
+    wk_device *device = wk_device_of(y);
+    wk_tensor *seed = computed(wk_ones_like(y)), *results[3] = {y};
+    wk_device_stats start = start_counting(device);
+    EXPECT_OK(wk_vjp(y, seed, inputs, results + 1, 0));
+    EXPECT_OK(wk_eval((wk_tensors){1 + inputs.count, results}));
+    return work_since(device, start).kernels;
+}
+
+TEST(pooling_takes_one_kernel_each_way) {
+    wk_tensor *flat = tracked_ones(device, WK_BF16, WK_DIMS(2, 3, 4, 4));
+    wk_tensor *deep = tracked_ones(device, WK_F64, WK_DIMS(2, 3, 4, 4, 4));
+    EXPECT_EQUAL(kernels_of(wk_max_pool(flat, WK_DIMS(2), (wk_pool_options){0}), WK_TENSORS(flat)), 2);
+    EXPECT_EQUAL(kernels_of(wk_avg_pool(deep, WK_DIMS(2), (wk_pool_options){0}), WK_TENSORS(deep)), 2);
+}
+
+TEST(convolution_takes_one_call_of_cudnn_for_each_pass) {
+    if (is_mock(device)) skip_test("cuDNN needs a real driver");
+    if (wk_cuda_load_cudnn()) skip_test("%s", wk_cuda_load_cudnn());
+    for (wk_dtype dtype = WK_F16; dtype <= WK_F64; dtype++) {
+        for (int rank = 3; rank <= 5; rank++) {
+            for (int64_t groups = 1; groups <= 16; groups *= 4) {
+                describe_case("%s of rank %d in %d groups", wk_dtype_name(dtype), rank, (int)groups);
+                wk_tensor *t = tracked_ones(device, dtype, (wk_dims){rank, {2, 16, 8, 8, 8}});
+                wk_tensor *weight = tracked_ones(device, dtype, (wk_dims){rank, {16, 16 / groups, 3, 3, 3}});
+                wk_tensor *y = wk_conv(t, weight, wk_none(), (wk_conv_options){.groups = groups});
+                EXPECT_EQUAL(kernels_of(y, WK_TENSORS(t, weight)), 3);
+            }
+        }
+    }
+}
+
+/* 1 + 2^-12 has more digits than TF32 keeps. */
+TEST(convolution_of_f32_keeps_its_digits) {
+    if (is_mock(device)) skip_test("the mock computes nothing");
+    wk_tensor *t = wk_full(WK_DIMS(8, 64, 16, 16), wk_num(1 + 0x1p-12), WK_F32, device);
+    wk_tensor *weight = wk_reshape(wk_eye(64, WK_F32, device), WK_DIMS(64, 64, 1, 1));
+    weight = wk_pad(weight, WK_DIMS(1, 1, 1, 1), WK_PAD_CONSTANT, wk_none());
+    EXPECT_CLOSE(wk_conv(t, weight, wk_none(), (wk_conv_options){.padding = WK_DIMS(1)}), t, 0x1p-15);
+}
