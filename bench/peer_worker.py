@@ -15,6 +15,7 @@ import torch
 from safetensors.torch import load_file
 
 from areas import all_workloads
+from limits import probes
 from workload import DTYPES, Compiled, Context, Function, Native, Prepared
 
 Message = dict[str, Any]
@@ -54,7 +55,8 @@ class Peers:
         return self.trim(request)
 
     def load(self, request: Message) -> Message:
-        workload = next(each for each in all_workloads() if each.name == request["workload"])
+        known = [*all_workloads(), *probes(self.device)]
+        workload = next(each for each in known if each.name == request["workload"])
         peer = request["contestant"]
         sides = {"torch": workload.torch, "compile": Compiled("default"), "numpy": workload.numpy}
         side = {**sides, **workload.rivals}[peer]

@@ -7,15 +7,18 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+import chart
 import contest
 import programs
 from areas import all_workloads
 from areas.gpt2 import GPT2
+from limits import Limits
 from report import Report, size
 from workers import Worker, environment, start_peer_workers
 from workload import Compiled, Model, Native, Outcome, Workload
@@ -41,6 +44,10 @@ def parse_options() -> argparse.Namespace:
     add("--dtype", default="f32", choices=contest.TOLERANCES, help="of the floats (default f32)")
     add("--threads", type=positive, default=2, help="for each contestant (default 2)")
     add("--rounds", type=positive, default=7, help="samples for each contestant (default 7)")
+    add(
+        "--limits", action="store_true", help="measure the machine's limits; on unless words choose workloads"
+    )
+    add("--save", type=Path, metavar="STEM", help="write the table to STEM.md and a chart to STEM.svg")
     add("--random-weights", action="store_true", help="download no model")
     add("--build", type=Path, default=programs.ROOT / "build", help="the folder that Wick was built in")
     options = parser.parse_args()
@@ -67,7 +74,11 @@ class Bench:
 
         # Every worker has finished starting once it has answered, and will not disturb a timing.
         ours, theirs, *_ = [each.ask(action="describe") for each in [self.wick, *self.hosts]]
-        print(f"{ours}; {theirs}; {options.dtype}, {options.threads} threads\n")
+        self.title = f"{ours}; {theirs}; {options.dtype}, {options.threads} threads"
+        print(f"{self.title}\n")
+        self.limits = (
+            Limits(options.device, self.hold_contest) if options.limits or not options.words else None
+        )
         self.report = Report(self.peers)
 
     def folder_of(self, model: Model) -> str:
@@ -105,6 +116,8 @@ class Bench:
                     yield contest.Contestant(name, cleanup.enter_context(closing(host)), setup, compiles=True)
 
     def hold_contest(self, workload: Workload, dtype: str) -> Outcome:
+        for worker in [self.wick, *self.hosts]:
+            worker.ask(action="unload")
         inputs = self.scratch / "inputs.safetensors"
         contest.write_inputs(workload, dtype, inputs)
         setup = {
@@ -119,19 +132,20 @@ class Bench:
             cleanup.callback(inputs.unlink)
             contestants = list(self.contestants(workload, setup, cleanup))
             options = self.options
-            return contest.hold(workload, contestants, dtype, options.device, options.rounds, self.scratch)
+            outcome = contest.hold(workload, contestants, dtype, options.device, options.rounds, self.scratch)
+            return replace(outcome, input_bytes=inputs.stat().st_size)
 
     def run_workload(self, workload: Workload) -> None:
         dtype = workload.dtype or self.options.dtype
         name = workload.name if dtype == self.options.dtype else f"{workload.name}, {dtype}"
-        for worker in [self.wick, *self.hosts]:
-            worker.ask(action="unload")
         try:
             outcome = self.hold_contest(workload, dtype)
         except contest.DisagreementError as error:
             self.report.add_failure(name, str(error))
             return
-        self.report.add(name, outcome, workload.rate)
+        if self.limits:
+            outcome = replace(outcome, share=self.limits.share(workload, dtype, outcome))
+        self.report.add(name, outcome, workload)
         if dtype == (workload.dtype or "f32"):
             self.judge(workload, outcome)
 
@@ -162,13 +176,22 @@ class Bench:
                 self.run_workload(workload)
         if FIRST_RESULT in options.names:
             outcome = programs.first_result(self.program, options.device, self.variables, options.rounds)
-            self.report.add(FIRST_RESULT, outcome, in_mean=False)  # the peers start an interpreter too
+            self.report.add(FIRST_RESULT, outcome)  # not in the mean: the peers start an interpreter too
             if options.device.startswith("cuda"):
                 most, seconds = 0.4, outcome.seconds["wick"]
                 self.report.add_verdict(FIRST_RESULT, f"under {most} s", seconds < most, f"{seconds:.2f} s")
         if GPT2_MEMORY in options.names:
             self.measure_gpt2_memory()
+        if options.compile and not options.words:
+            self.report.judge_all(options.device)
+        if self.limits:
+            print(f"\nThe machine's limits: {', '.join(self.limits.found)}.")
         self.report.finish()
+        if options.save:
+            Path(f"{options.save}.md").write_text(self.report.markdown())
+            Path(f"{options.save}.svg").write_text(
+                chart.draw(self.report.ratios, f"Times as fast as the best peer ({self.title})")
+            )
 
 
 def main() -> int:

@@ -81,6 +81,8 @@ class Outcome:
     peak_bytes: int = 0
     result_bytes: int = 0
     memory: Mapping[str, int] = field(default_factory=dict)  # by contestant, where a target asks
+    input_bytes: int = 0
+    share: float | None = None  # of the machine's limit, where limits.py can tell
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,15 @@ def within_ns(most: float) -> Target:
     )
 
 
+def share_of_limit(least: float) -> Target:
+    def judge(outcome: Outcome) -> tuple[bool, str]:
+        if outcome.share is None:
+            raise KeyError("--limits")
+        return outcome.share >= least, f"{outcome.share:.0%}"
+
+    return Target(f"at least {least:.0%} of the machine's limit", judge)
+
+
 ONE_KERNEL = Target("one kernel", lambda outcome: (outcome.kernels == 1, str(outcome.kernels)))
 NO_INTERMEDIATE = Target(
     "no buffer but the result",
@@ -134,9 +145,10 @@ class Workload:
     torch: Side | None = None  # each side takes the inputs, then the settings
     numpy: Side | None = None
     settings: Sequence[int] = ()
-    rivals: Mapping[str, Rival] = field(default_factory=dict)  # for targets, and not in the ratios' mean
+    rivals: Mapping[str, Rival] = field(default_factory=dict)  # for targets; see `is_peer`
     units: int = 1  # operations or tokens in one call; times are given for one
     rate: tuple[float, str] | None = None  # an amount in one unit of work, and the name of that a second
+    traffic: int | None = None  # bytes that one unit must move, where that is not its inputs and result
     summary: Function | None = None  # for results that cannot be equal: what to compare instead
     tolerance: float = 0  # where it must be wider than the dtype's
     result_dtype: str | None = None  # whose tolerance applies, where the result is wider than the work
@@ -144,6 +156,13 @@ class Workload:
     model: Model | None = None
     device: str = ""  # where it is for one kind only
     targets: Sequence[Target] = ()
+
+    def is_peer(self, contestant: str) -> bool:
+        """Whether it counts towards the ratio: it is another library, at the same task."""
+        rival = self.rivals.get(contestant)
+        return contestant != "wick" and (
+            rival is None or isinstance(rival, Compiled) or contestant.startswith("ggml")
+        )
 
 
 def for_gpu(
