@@ -59,3 +59,15 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent earlier, CUevent later)
 WK_DRIVER_FUNCTIONS(HAS_SUFFIX)
 WK_NVRTC_FUNCTIONS(HAS_SUFFIX)
 WK_CUBLAS_FUNCTIONS(HAS_SUFFIX)
+
+#if __has_include(<cudnn_graph.h>)
+#include <cudnn_graph.h>
+
+#include "backends/cuda/dnn.h"
+
+#pragma GCC diagnostic ignored                                                                               \
+    "-Wdeprecated-declarations" /* the first releases of cuDNN 9 need the handles */
+#define SAME_IN_CUDNN(name, value) SAME(CUDNN_##name);
+WK_CUDNN_CONSTANTS(SAME_IN_CUDNN)
+WK_CUDNN_FUNCTIONS(HAS_SUFFIX)
+#endif
