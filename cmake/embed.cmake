@@ -1,9 +1,11 @@
-# Writes OUTPUT, a C file that holds the CUDA backend's device sources and the headers that they include.
-# FILES lists them, relative to ROOT. Those in a device/ folder go by their bare names.
+# Writes OUTPUT, a C file that holds texts in the arrays PREFIX_file_names and PREFIX_file_texts, which end
+# with NULL. FILES lists them, relative to ROOT; those in a device/ folder go by their bare names. EMPTY names
+# more files, which have no text.
 
-# The library's headers ask for these, which NVRTC lacks. What they use of them is built in.
-set(names [["stdbool.h", "stddef.h", "string.h", "initializer_list", ]])
-set(texts [["", "", "", "", ]])
+foreach(name ${EMPTY})
+  string(APPEND names "\"${name}\", ")
+  string(APPEND texts "\"\", ")
+endforeach()
 foreach(file ${FILES})
   string(REGEX REPLACE "^(.*/device|\\.\\./include)/" "" name ${file})
   file(READ ${ROOT}/${file} hex HEX)
@@ -11,6 +13,5 @@ foreach(file ${FILES})
   string(APPEND names "\"${name}\", ")
   string(APPEND texts "\n\"${escaped}\",")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"backends/cuda/compile.h\"\n"
-                     "const char *const wk_cuda_file_names[] = {${names}0};\n"
-                     "const char *const wk_cuda_file_texts[] = {${texts}0};\n")
+file(WRITE ${OUTPUT} "const char *const ${PREFIX}_file_names[] = {${names}0};\n"
+                     "const char *const ${PREFIX}_file_texts[] = {${texts}0};\n")

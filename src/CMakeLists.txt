@@ -13,14 +13,21 @@ target_link_libraries(wick_internal INTERFACE PkgConfig::WICK_NEEDS)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/backends/cpu/simd/")
 
-# CUDA kernels are compiled at run time, from text that the library carries.
+# GPU kernels are compiled at run time, from text that the library carries.
+function(embed prefix files empty_files)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${prefix}_files.c)
+  add_custom_command(OUTPUT ${output} DEPENDS ${files} ../cmake/embed.cmake VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${files}" -DPREFIX=${prefix}
+                             "-DEMPTY=${empty_files}" -DOUTPUT=${output} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  set(embedded ${embedded} ${output} PARENT_SCOPE)
+endfunction()
 file(GLOB device_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backends/cuda/device/*)
 list(APPEND device_files ../include/wick/types.h base/common.h base/half.h base/layout.h base/philox.h
      kernel/attention.h kernel/codes.h kernel/op.h kernel/ops.def kernel/window.h backends/gpu/arguments.h)
-set(embedded ${CMAKE_CURRENT_BINARY_DIR}/cuda_files.c)
-add_custom_command(OUTPUT ${embedded} DEPENDS ${device_files} ../cmake/embed.cmake VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${device_files}"
-                           -DOUTPUT=${embedded} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+# The library's headers ask for these, which NVRTC lacks. What they use of them is built in.
+embed(wk_cuda "${device_files}" "stdbool.h;stddef.h;string.h;initializer_list")
+file(GLOB wgsl_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backends/webgpu/device/*.wgsl)
+embed(wk_wgsl "${wgsl_files}" "")
 
 add_library(wick_objects OBJECT ${sources} ${embedded})
 target_link_libraries(wick_objects PRIVATE wick_internal)

@@ -86,6 +86,9 @@ static bool allocate(wk_buffer *buffer, wk_device *device, size_t bytes, wk_buff
     *buffer = (wk_buffer){0};
     if (bytes == 0) return true;
     if (bytes > SIZE_MAX / 4) return wk_refuse(WK_ERR_MEMORY, "no device has room for %zu bytes", bytes);
+    if (device->largest_buffer && bytes > device->largest_buffer)
+        return wk_refuse(WK_ERR_MEMORY, "%s has no room for %zu bytes: its buffers hold at most %zu",
+                         device->name, bytes, device->largest_buffer);
     wk_memory *memory = &device->memory;
     wk_buffer taken = {.bytes = bytes, .use = use};
     size_t capacity, counted = counted_bytes(&taken);

@@ -21,7 +21,8 @@ struct wk_device {
     const wk_backend *backend;
     int index;
     char name[24], description[96];
-    size_t memory_size; /* 0 if it is not known */
+    size_t memory_size;    /* 0 if it is not known */
+    size_t largest_buffer; /* 0 if only the memory limits it */
     bool holds[WK_DTYPE_COUNT];
     void *state; /* the backend's own */
     _Atomic wk_device_mode mode;
