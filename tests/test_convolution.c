@@ -54,6 +54,9 @@ TEST(max_pool_never_chooses_padding) {
     wk_tensor *missed = wk_max_pool(t, WK_DIMS(2), POOL(.padding = WK_DIMS(1), .dilation = WK_DIMS(2)));
     EXPECT_PRINTS(missed, "[[-inf]]");
     EXPECT_PRINTS(gradient_of(missed, t), "[[0]]");
+    t = wk_require_grad(LIT("[[[[1, 2]], [[3, 4]]]]"));
+    EXPECT_PRINTS(gradient_of(wk_max_pool(t, WK_DIMS(1, 3, 1), POOL(.padding = WK_DIMS(0, 1, 0))), t),
+                  "[[[[1, 1]], [[1, 1]]]]");
 }
 
 TEST(avg_pool_counts_the_padding_but_nothing_past_it) {
@@ -314,7 +317,7 @@ TEST(avg_pool_matches_the_reference_with_any_options) { check_random_layers(devi
     { .t = WK_DIMS t_, .weight = WK_DIMS weight_, __VA_ARGS__ }
 #define PADDED(width) .options.padding = WK_DIMS(width)
 
-/* Each is cut in another way: by rows, columns, images, channels, filters or groups. */
+/* Each is cut in another way: by rows, columns, images, channels, filters or groups.  */
 static const layer large_layers[] = {
     LAYER((2, 2, 37, 30), (7, 2, 3, 3), PADDED(1)),
     LAYER((1, 2, 1300), (5, 2, 4), .options.stride = WK_DIMS(2)),

@@ -13,14 +13,16 @@ static bool is_pointwise(const wk_patches *patches, int dim) {
 }
 
 static bool continues_columns(const wk_layout *layout, int dim) {
-    return layout->strides[dim] == layout->sizes[WK_COLUMNS] * layout->strides[WK_COLUMNS];
+    return layout->sizes[dim] == 1 ||
+           layout->strides[dim] == layout->sizes[WK_COLUMNS] * layout->strides[WK_COLUMNS];
 }
 
-/* Where the window does not tell rows or layers apart, they make one long row, which is copied faster. */
+/* Where the window does not tell rows or layers apart, they make one long row, which is copied faster. The
+ * elements keep their row-major order. */
 static void join_rows(wk_patches *patches) {
     wk_layout *x = &patches->x.layout, *y = &patches->y.layout;
     for (int dim = WK_ROWS; dim >= WK_LAYERS && is_pointwise(patches, WK_COLUMNS); dim--) {
-        if (!is_pointwise(patches, dim) || !continues_columns(x, dim) || !continues_columns(y, dim)) continue;
+        if (!is_pointwise(patches, dim) || !continues_columns(x, dim) || !continues_columns(y, dim)) return;
         y->sizes[WK_COLUMNS] = x->sizes[WK_COLUMNS] *= x->sizes[dim];
         y->sizes[dim] = x->sizes[dim] = 1;
     }
