@@ -193,7 +193,7 @@ static bool fit_transposed(wk_sliding *sliding, wk_tensor *y, const int64_t *out
 static wk_tensor *convolve(wk_tensor *t, wk_tensor *weight, wk_tensor *bias, const wk_conv_options *options,
                            bool transposed) {
     wk_common common;
-    wk_form form;
+    wk_form form = {0};
     wk_convolution_arguments how = {wk_plain_sliding(), .groups = options->groups ? options->groups : 1};
     int64_t output_padding[WK_SPATIAL_DIMS] = {0};
     if (!wk_unify((wk_tensors){bias == wk_none() ? 2 : 3, (wk_tensor *[]){t, weight, bias}}, &common) ||

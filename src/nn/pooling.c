@@ -151,7 +151,7 @@ static bool read_options(const wk_pool_options *options, wk_form form, wk_slidin
 }
 
 static wk_tensor *pool(wk_tensor *t, wk_dims window, const wk_pool_options *options, wk_pooling_pass pass) {
-    wk_form form;
+    wk_form form = {0};
     wk_pooling_arguments how = {wk_plain_sliding(), .counts_padding = !options->exclude_padding};
     if (!read_sizes(t, "window", window, &form, how.sliding.taps) ||
         !read_options(options, form, &how.sliding))
@@ -204,7 +204,7 @@ static wk_tensor *adaptive_means(wk_tensor *t, const int64_t *sizes) {
 
 wk_tensor *wk_adaptive_avg_pool(wk_tensor *t, wk_dims size) {
     WK_ENTER;
-    wk_form form;
+    wk_form form = {0};
     int64_t sizes[] = {1, 1, 1};
     if (!read_sizes(t, "size", size, &form, sizes) || !wk_shape_is_valid(WK_SPATIAL_DIMS, sizes)) return NULL;
     return wk_give(wk_from_window_rank(adaptive_means(wk_to_window_rank(wk_as_float(t), form), sizes), form));

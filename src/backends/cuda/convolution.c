@@ -27,15 +27,18 @@ static const int roles[][WK_DNN_OPERANDS] = {[WK_CONVOLVE] = {WK_DNN_X, WK_DNN_W
                                              [WK_CONVOLVE_BACK] = {WK_DNN_Y, WK_DNN_WEIGHT, WK_DNN_X},
                                              [WK_CONVOLVE_WEIGHT] = {WK_DNN_X, WK_DNN_Y, WK_DNN_WEIGHT}};
 
+static const int64_t *sizes_of(const wk_kernel *kernel, int operand) {
+    const int *role = roles[((const wk_convolution_arguments *)kernel->arguments)->pass];
+    return (operand == role[2] ? kernel->outputs : &kernel->inputs[operand == role[1]])->layout.sizes;
+}
+
 static wk_dnn_problem problem_of(wk_device *device, const wk_kernel *kernel) {
     const wk_convolution_arguments *arguments = kernel->arguments;
-    const int64_t *sizes[WK_DNN_OPERANDS];
-    for (int i = 0; i < WK_DNN_OPERANDS; i++)
-        sizes[roles[arguments->pass][i]] = (i < 2 ? &kernel->inputs[i] : kernel->outputs)->layout.sizes;
+    const int64_t *x = sizes_of(kernel, WK_DNN_X), *y = sizes_of(kernel, WK_DNN_Y);
     return (wk_dnn_problem){arguments->sliding,
-                            .images = sizes[WK_DNN_X][WK_IMAGES],
-                            .x_channels = sizes[WK_DNN_X][WK_CHANNELS],
-                            .y_channels = sizes[WK_DNN_Y][WK_CHANNELS],
+                            .images = x[WK_IMAGES],
+                            .x_channels = x[WK_CHANNELS],
+                            .y_channels = y[WK_CHANNELS],
                             .groups = arguments->groups,
                             .pass = arguments->pass,
                             .dtype = kernel->outputs->dtype,
