@@ -1,4 +1,4 @@
-/* Copies, gathers, scatters, scans and sorts of inputs large enough to be tiled and shared among threads. */
+/* Each family of kernels but matmul, on inputs large enough to be tiled and shared among threads. */
 #include "support/test.h"
 
 static const wk_dtype one_of_each_size[] = {WK_U8, WK_BF16, WK_F32, WK_I64};
@@ -333,4 +333,87 @@ TEST(top_k_of_long_rows_prefers_low_indices) {
                                {WK_DIMS(1, 2000, 3), 40, true}, {WK_DIMS(1, 17000), 5000, true},
                                {WK_DIMS(100, 12), 4, true},     {WK_DIMS(4, 1000), 300, true}};
     expect_sorts(device, cases, COUNT(cases));
+}
+
+/* ---- Extremes ---- */
+
+static wk_tensor *place_of_most(operands o) { return wk_argmax(o.t, *(const int *)o.how); }
+static wk_tensor *place_of_least_transposed(operands o) {
+    return wk_argmin(wk_transpose(o.t), *(const int *)o.how);
+}
+static wk_tensor *least_of_every_other(operands o) {
+    return wk_min_dim_with_indices(wk_index(o.t, "..., ::2"), *(const int *)o.how).values;
+}
+
+TEST(the_first_extreme_is_found_in_rows_of_any_length) {
+    static const struct {
+        wk_dims shape;
+        int dim;
+        double most, nans; /* few values make ties; the share that are NaN */
+    } cases[] = {
+        {{2, {700, 3}}, 1, 3, 0.05},     {{2, {90, 37}}, 1, 20, 0.01},    {{2, {17, 512}}, 1, 250, 0.001},
+        {{2, {9, 1031}}, 1, 250, 0.001}, {{2, {1, 140001}}, 1, 30000, 0}, {{2, {1, 70001}}, 1, 250, 0.00005},
+        {{2, {65, 1100}}, 0, 50, 0.01},  {{3, {3, 40, 17}}, 1, 9, 0.01},
+    };
+    needs_a_judge(device);
+    for (size_t row = 0; row < COUNT(cases); row++) {
+        for (size_t i = 0; i < COUNT(one_of_each_size); i++) {
+            wk_dtype dtype = one_of_each_size[i];
+            wk_dims shape = cases[row].shape;
+            wk_scope scope = begin_case(row, dtype, shape);
+            host_array array = host_zeros(dtype, shape);
+            uint64_t state = row;
+            for (int64_t at = 0; at < array.count; at++) {
+                bool is_nan = is_float(dtype) && next_fraction(&state) < cases[row].nans;
+                host_set_number(array, at, is_nan ? NAN : floor(next_fraction(&state) * cases[row].most));
+            }
+            operands given = {host_upload(array, reference()), .how = &cases[row].dim};
+            host_free(array);
+            expect_agreement(device, place_of_most, given, 0);
+            expect_agreement(device, place_of_least_transposed, given, 0);
+            expect_agreement(device, least_of_every_other, given, 0);
+            wk_scope_end(scope);
+        }
+    }
+}
+
+/* ---- Programs ---- */
+
+static wk_tensor *mix_with_transposed(operands o) {
+    wk_tensor *turned = wk_transpose(o.values), *reversed = wk_flip(turned, WK_DIMS(-1));
+    return wk_where(wk_less(turned, o.t), wk_sub(o.t, turned), reversed);
+}
+
+TEST(transposed_operands_are_read_in_patches) {
+    static const wk_dims shapes[] = {{2, {16, 16}}, {2, {33, 531}}, {2, {300, 17}}, {3, {3, 35, 130}}};
+    needs_a_judge(device);
+    for (size_t row = 0; row < COUNT(shapes); row++) {
+        for (size_t i = 0; i < COUNT(one_of_each_size); i++) {
+            wk_dtype dtype = one_of_each_size[i];
+            wk_scope scope = begin_case(row, dtype, shapes[row]);
+            wk_tensor *t = numbers(dtype, shapes[row], 1);
+            operands given = {t, .values = numbers(dtype, wk_shape_of(wk_transpose(t)), 2)};
+            expect_agreement(device, mix_with_transposed, given, 0);
+            wk_scope_end(scope);
+        }
+    }
+}
+
+/* The numbers are whole and small, so any order of adding gives the same sum. */
+static wk_tensor *spread_of_rows(operands o) {
+    return wk_add(wk_sum_dim(o.t, 1), wk_sum_dim(wk_sub(o.t, wk_max_dim(o.t, 1)), 1));
+}
+
+TEST(rows_of_any_length_reduce_every_element_once) {
+    static const int64_t lengths[] = {2, 3, 7, 8, 9, 15, 17, 63, 64, 65, 129, 255, 1031, 2048, 2049, 3073};
+    needs_a_judge(device);
+    for (size_t row = 0; row < COUNT(lengths); row++) {
+        for (size_t i = 0; i < COUNT(wide_dtypes); i++) {
+            wk_dims shape = WK_DIMS(lengths[row] < 256 ? 35 : 2, lengths[row]);
+            wk_scope scope = begin_case(row, wide_dtypes[i], shape);
+            wk_tensor *whole = wk_floor(sample(reference(), wide_dtypes[i], shape, 0, 1000, row));
+            expect_agreement(device, spread_of_rows, (operands){.t = whole}, 0);
+            wk_scope_end(scope);
+        }
+    }
 }

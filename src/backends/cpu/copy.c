@@ -8,7 +8,7 @@
 #include "base/pool.h"
 
 enum { TILE_BYTES = 16384, GRAIN_BYTES = 65536, BYTES_PER_OPERATION = 8 };
-enum { TINY_PLANE = 512, TRANSPOSE_COLUMNS = 128, STREAMED_BYTES = 16 << 20 };
+enum { TINY_PLANE = 512, TRANSPOSE_COLUMNS = 128 };
 
 typedef struct {
     char *out;
@@ -21,10 +21,6 @@ typedef struct {
     wk_copy_tile tile;     /* a whole one */
     wk_copy_loop *copy_tile;
 } copy_job;
-
-static const wk_copy_loops_of_size *loops_for(int64_t size) {
-    return &WK_LOOPS(wk_copies)->by_size[__builtin_ctzll(size)];
-}
 
 static void swap_dims(copy_job *job, int a, int b) {
     int64_t *lists[] = {job->to.sizes, job->to.strides, job->from.sizes, job->from.strides};
@@ -95,7 +91,7 @@ static void plan_tiles(copy_job *job, bool streams) {
                                .in_row = job->from.strides[down],
                                .in_column = job->from.strides[across],
                                .streams = streams};
-    const wk_copy_loops_of_size *loops = loops_for(job->size);
+    const wk_copy_loops_of_size *loops = wk_copy_loops_for(job->size);
     job->copy_tile =
         crosses && job->tile.out_column == 1 && job->tile.in_row == 1 ? loops->transpose : loops->copy;
     cut_dim(job, down, job->tile.rows);
@@ -143,7 +139,7 @@ static bool copy_at_once(const wk_view *out, const wk_view *in, int64_t count, i
             tile.columns,       to->sizes[dim], tile.out_column, to->strides[dim], tile.in_column,
             from->strides[dim], false};
     }
-    loops_for(size)->copy(wk_view_start(out), wk_view_start(in), &tile);
+    wk_copy_loops_for(size)->copy(wk_view_start(out), wk_view_start(in), &tile);
     return true;
 }
 
@@ -153,7 +149,7 @@ void wk_cpu_copy_view(const wk_view *out, const wk_view *in) {
     copy_job job = {
         .out = out->memory, .in = in->memory, .size = size, .to = out->layout, .from = in->layout};
     order_dims(&job);
-    plan_tiles(&job, bytes >= STREAMED_BYTES);
+    plan_tiles(&job, bytes >= WK_STREAMED_BYTES);
     int64_t grain = wk_ceil_div(GRAIN_BYTES, job.tile.rows * job.tile.columns * size);
     int threads = wk_threads_for(bytes / wk_lesser(BYTES_PER_OPERATION, 2 * size));
     wk_parallel(threads, wk_layout_count(&job.to), grain, copy_tiles, &job);

@@ -16,6 +16,8 @@ typedef struct {
     int64_t start, length, stride, runs, run_stride;
 } wk_region;
 
+enum { WK_LOAD_SLACK = 64 }; /* the bytes past its last element that a load may overwrite */
+
 typedef void wk_load_loop(void *out, const void *memory, const wk_region *region);
 
 /* `out` may be a source of the same element size. Unary operations pass their operand twice. */
@@ -24,6 +26,10 @@ typedef struct {
     void (*where)(void *out, const uint32_t *mask, wk_tile a, wk_tile b, int64_t count);
     void (*cast)(void *out, const void *in, int64_t count, wk_dtype to);
     void (*reduce_rows)(void *out, const void *in, int64_t rows, int64_t columns, wk_op op);
+    /* The first place in each row that holds a NaN or the row's `wanted` element. There is one. */
+    void (*find_in_rows)(int64_t *places, const void *in, const void *wanted, int64_t rows, int64_t columns);
+    /* Where `in` beats `best` under maximum or minimum, takes it and notes `place`, in an element's size. */
+    void (*challenge)(void *best, void *places, const void *in, int64_t place, int64_t count, wk_op op);
     wk_load_loop *index; /* gives the places themselves */
 } wk_typed_loops;
 
@@ -40,6 +46,7 @@ typedef enum {
     WK_LINK_SQRT,
     WK_LINK_EXP,
     WK_LINK_TANH,
+    WK_LINK_ROUND_TO_BF16, /* after each operation on bf16 values */
 } wk_link_kind;
 
 typedef struct {
@@ -55,17 +62,17 @@ typedef struct {
     wk_tile start; /* not uniform */
     int count, fetch_count;
     const char *fetched[WK_MAX_FETCHED]; /* tiles of 4-byte elements to ask the memory for meanwhile */
-    wk_link links[WK_MAX_FUSED];
+    wk_link links[2 * WK_MAX_FUSED];
 } wk_chain;
 
-enum { WK_TILE = 1024 }; /* the elements in a tile of rows, and the most columns for reduce_rows */
+enum { WK_TILE = 1024 }; /* the elements in a tile of rows */
 
 typedef struct {
     wk_typed_loops typed[WK_DTYPE_COUNT]; /* for the wide dtypes */
     wk_load_loop *load[WK_DTYPE_COUNT];   /* these widen, and the stores narrow */
     void (*store[WK_DTYPE_COUNT])(void *memory, const void *in, int64_t count);
     void (*chain)(float *out, const wk_chain *chain, int64_t count, bool streams);
-    void (*stream)(void *memory, const void *in, size_t bytes); /* a copy that bypasses the caches */
+    void (*stream)(void *memory, const void *in, int64_t bytes); /* a copy that bypasses the caches */
     void (*finish_streaming)(void);
     void (*random_words)(uint32_t *out, wk_draw draw, uint64_t first, int64_t count);
 } wk_program_loops;

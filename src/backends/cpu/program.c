@@ -1,5 +1,9 @@
 /* Cuts a program's domain into tiles that stay in the L1 cache, and shares them among threads. How a
  * row is cut depends on the domain alone, so the order of a sum never changes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/cpu/copy.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/routine.h"
 #include "base/pool.h"
@@ -11,6 +15,9 @@ enum {
     SMALL_TASK =
         8 * WK_TILE, /* elements that a thread takes at a time: about 1/64 of the job, within these */
     LARGE_TASK = 64 * WK_TILE,
+    PATCH_ROWS = 32,
+    NARROWEST_PATCH = 32,
+    MOST_STAGED = WK_TRANSPOSE_BYTES / (PATCH_ROWS * NARROWEST_PATCH * sizeof(double)),
 };
 
 typedef struct job job;
@@ -21,6 +28,8 @@ struct job {
     int64_t tile;     /* the most elements in one */
     int64_t run;      /* without rows: a stretch of elements that no tile crosses */
     int64_t per_unit; /* with rows: the groups of `inner` rows in a tile, or else the columns in a part */
+    int64_t width;    /* of a strip of `inner`, or of a patch */
+    int staged_count, staged[MOST_STAGED]; /* the inputs that are transposed a patch at a time */
     int64_t slot_bytes;
     wk_buffer scratch; /* each thread's slots, if they are too large for its stack */
 };
@@ -29,9 +38,9 @@ bool wk_cpu_holds_rows(int64_t rows, int64_t columns) {
     return columns <= (rows >= 4 ? PARTS_PER_BLOCK : 4) * (int64_t)WK_TILE;
 }
 
-/* One more line keeps slots from falling into the same sets of the cache. */
+/* The slack also keeps slots from falling into the same sets of the cache. */
 static int64_t slot_bytes_for(const job *work) {
-    return wk_round_up(work->tile * work->routine.element_size, WK_CACHE_LINE) + WK_CACHE_LINE;
+    return wk_round_up(work->tile * work->routine.element_size, WK_CACHE_LINE) + WK_LOAD_SLACK;
 }
 
 static void run_flat(const job *work, wk_runner *runner, int64_t unit) {
@@ -57,6 +66,73 @@ static void cut_flat(job *work) {
     work->unit_elements = work->tile;
 }
 
+/* ---- A transposed input would use one element of each line that it reads. So the domain is seen as
+ * matrices, and a unit is a patch of one, for which such inputs are first transposed on the stack. ---- */
+
+/* The sizes of a layout's last two dimensions. */
+static const int64_t *plane_of(const wk_layout *layout) { return &layout->sizes[layout->rank - 2]; }
+
+static void run_patch(const job *work, wk_runner *runner, int64_t unit) {
+    const wk_kernel *kernel = work->routine.kernel;
+    const int64_t *plane = plane_of(&kernel->inputs[work->staged[0]].layout);
+    int64_t across = wk_ceil_div(plane[1], work->width), down = wk_ceil_div(plane[0], PATCH_ROWS);
+    int64_t column = unit % across * work->width, row = unit / across % down * PATCH_ROWS;
+    int64_t columns = wk_lesser(work->width, plane[1] - column), rows = wk_lesser(PATCH_ROWS, plane[0] - row);
+    int64_t first = (unit / across / down * plane[0] + row) * plane[1] + column;
+
+    _Alignas(WK_CACHE_LINE) char patches[WK_TRANSPOSE_BYTES], *patch = patches;
+    wk_view inputs[WK_MAX_OPERANDS];
+    runner->inputs = memcpy(inputs, kernel->inputs, kernel->input_count * sizeof *inputs);
+    for (int i = 0; i < work->staged_count; i++) {
+        wk_view *view = &inputs[work->staged[i]];
+        int64_t size = wk_dtypes[view->dtype].size, stride = view->layout.strides[view->layout.rank - 1];
+        wk_copy_loops_for(size)->stage(
+            patch, (char *)view->memory + wk_layout_locate(&view->layout, first) * size,
+            &(wk_copy_tile){rows, columns, columns, 1, 1, stride, work->routine.streams});
+        *view = (wk_view){patch, view->dtype, {1, -first, {first + rows * plane[1]}, {1}}};
+        patch += PATCH_ROWS * work->width * size;
+    }
+    int64_t runs = across == 1 ? 1 : rows, length = rows * columns / runs;
+    for (int64_t run = 0; run < runs; run++, first += plane[1]) {
+        for (int64_t done = 0; done < length; done += work->tile)
+            wk_run_whole(runner, (wk_span){first + done, wk_lesser(work->tile, length - done)}, (wk_span){0});
+        for (int i = 0; i < work->staged_count; i++)
+            inputs[work->staged[i]].layout.offset -= plane[1] - columns;
+    }
+    runner->inputs = kernel->inputs;
+}
+
+static bool is_transposed(const wk_view *view) {
+    const wk_layout *layout = &view->layout;
+    int last = layout->rank - 1;
+    return view->memory && last > 0 && layout->strides[last - 1] == 1 && llabs(layout->strides[last]) > 1 &&
+           layout->sizes[last - 1] >= PATCH_ROWS / 2 && layout->sizes[last] >= NARROWEST_PATCH / 2;
+}
+
+/* Changes a flat cut, if any input is transposed. */
+static void cut_patches(job *work) {
+    const wk_kernel *kernel = work->routine.kernel;
+    const int64_t *plane = NULL;
+    int64_t bytes = 0; /* for one element of each staged input */
+    work->staged_count = 0;
+    for (int i = 0; i < kernel->input_count && work->staged_count < MOST_STAGED; i++) {
+        if (!is_transposed(&kernel->inputs[i])) continue;
+        const int64_t *own = plane_of(&kernel->inputs[i].layout);
+        if (plane && (own[0] != plane[0] || own[1] != plane[1])) continue;
+        plane = own;
+        bytes += wk_dtypes[kernel->inputs[i].dtype].size;
+        work->staged[work->staged_count++] = i;
+    }
+    if (!plane || kernel->input_count > WK_MAX_OPERANDS) return;
+    work->width = WK_TRANSPOSE_BYTES / (PATCH_ROWS * bytes) / NARROWEST_PATCH * NARROWEST_PATCH;
+    work->run_unit = run_patch;
+    work->units = wk_domain_count(work->routine.program->domain) / (plane[0] * plane[1]) *
+                  wk_ceil_div(plane[0], PATCH_ROWS) * wk_ceil_div(plane[1], work->width);
+    work->unit_elements = PATCH_ROWS * wk_lesser(work->width, plane[1]);
+}
+
+/* ---- Programs with rows ---- */
+
 static void run_whole_rows(const job *work, wk_runner *runner, int64_t unit) {
     wk_domain domain = work->routine.program->domain;
     int64_t first = unit * work->per_unit, groups = wk_lesser(work->per_unit, domain.outer - first);
@@ -77,19 +153,21 @@ static void cut_whole_rows(job *work) {
 static void run_in_parts(const job *work, wk_runner *runner, int64_t unit) {
     const wk_program *program = work->routine.program;
     wk_domain domain = program->domain;
-    int64_t strips = wk_ceil_div(domain.inner, WK_TILE), blocks = wk_ceil_div(domain.columns, program->block);
-    int64_t lane = unit % strips * WK_TILE, lanes = wk_lesser(WK_TILE, domain.inner - lane),
+    int64_t strips = wk_ceil_div(domain.inner, work->width),
+            blocks = wk_ceil_div(domain.columns, program->block);
+    int64_t lane = unit % strips * work->width, lanes = wk_lesser(work->width, domain.inner - lane),
             block = unit / strips;
     int64_t first = block % blocks * program->block,
             columns = wk_lesser(program->block, domain.columns - first);
     first += block / blocks * domain.columns;
+    int64_t parts = 0;
     for (int64_t done = 0; done < columns; done += work->per_unit) {
         wk_span part = {(first + done) * domain.inner + lane,
                         wk_lesser(work->per_unit, columns - done) * lanes};
-        wk_run_part(runner, part, done == 0);
+        wk_run_part(runner, part, parts++);
     }
     wk_finish_rows(runner, (wk_span){block * domain.inner + lane, lanes},
-                   wk_lesser(work->per_unit, columns) * lanes);
+                   domain.inner == 1 ? parts : wk_lesser(work->per_unit, columns) * lanes);
 }
 
 static int64_t columns_per_part(wk_domain domain) { return wk_larger(1, WK_TILE / domain.inner); }
@@ -99,10 +177,12 @@ static void cut_in_parts(job *work) {
     wk_domain domain = program->domain;
     work->per_unit = columns_per_part(domain);
     work->run_unit = run_in_parts;
+    int64_t strips = wk_larger(1, domain.inner / WK_TILE); /* no narrow one is left over */
+    work->width = wk_lesser(domain.inner, wk_round_up(wk_ceil_div(domain.inner, strips), WK_CACHE_LINE));
     work->units =
-        domain.outer * wk_ceil_div(domain.columns, program->block) * wk_ceil_div(domain.inner, WK_TILE);
-    work->tile = WK_TILE;
-    work->unit_elements = program->block * wk_lesser(domain.inner, WK_TILE);
+        domain.outer * wk_ceil_div(domain.columns, program->block) * wk_ceil_div(domain.inner, work->width);
+    work->tile = wk_larger(WK_TILE, work->width);
+    work->unit_elements = program->block * work->width;
 }
 
 static void run_units(void *context, int64_t begin, int64_t end, int worker) {
@@ -122,7 +202,8 @@ bool wk_cpu_program(wk_device *device, const wk_kernel *kernel) {
     wk_domain domain = program->domain;
     bool broadcasts = wk_program_has(program, WK_DO_BROADCAST),
          reduces = wk_program_has(program, WK_DO_REDUCE);
-    bool in_parts = reduces && !broadcasts && domain.columns * domain.inner > WK_TILE;
+    bool in_parts = reduces && !broadcasts &&
+                    domain.columns * domain.inner > (domain.inner == 1 ? WK_LONGEST_WHOLE_ROW : WK_TILE);
     int64_t block = PARTS_PER_BLOCK * columns_per_part(domain);
     if (in_parts && program->block > block) return wk_run_in_stages(device, kernel, block, wk_cpu_program);
 
@@ -131,6 +212,7 @@ bool wk_cpu_program(wk_device *device, const wk_kernel *kernel) {
     if (in_parts) cut_in_parts(&work);
     else if (reduces || broadcasts) cut_whole_rows(&work);
     else cut_flat(&work);
+    if (work.run_unit == run_flat) cut_patches(&work);
 
     int threads = (int)wk_lesser(wk_threads_for(wk_domain_count(domain) * program->count / 4), work.units);
     work.slot_bytes = slot_bytes_for(&work);

@@ -3,7 +3,9 @@
 
 #include <limits.h>
 
-enum { STREAMING_BYTES = 16 << 20, FETCHING_BYTES = 2 << 20, CHAINING_ELEMENTS = 64, NEVER = -1 };
+#include "backends/cpu/copy.h"
+
+enum { FETCHING_BYTES = 2 << 20, CHAINING_ELEMENTS = 64, NEVER = -1 };
 
 static bool is_wide(wk_dtype dtype) { return wk_wide_of(dtype) == dtype; }
 static int wide_size(wk_dtype dtype) { return wk_dtypes[wk_wide_of(dtype)].size; }
@@ -42,7 +44,7 @@ static bool needs_slot(const wk_routine *routine, int at) {
 static void place(wk_routine *routine, slot_stack *stack, int at, bool lasts) {
     const wk_instruction *steps = routine->program->instructions, *step = &steps[at];
     bool in_chain = routine->chains && wk_link_kind_of(step);
-    bool in_place = !in_chain && step->opcode == WK_DO_APPLY &&
+    bool in_place = !in_chain && (step->opcode == WK_DO_APPLY || step->opcode == WK_DO_CAST) &&
                     wide_size(step->dtype) == wide_size(steps[step->sources[0]].dtype);
     if (in_place) free_sources(routine, stack, at);
     if (needs_slot(routine, at)) take_slot(routine, stack, at, lasts);
@@ -134,7 +136,7 @@ void wk_routine_build(wk_routine *routine, const wk_kernel *kernel, bool by_leve
     routine->loops = WK_LOOPS(wk_tile_loops);
     routine->slot_count = 1;
     routine->element_size = 0;
-    routine->streams = count * wk_dtypes[kernel->outputs->dtype].size >= STREAMING_BYTES;
+    routine->streams = count * wk_dtypes[kernel->outputs->dtype].size >= WK_STREAMED_BYTES;
     routine->chains = count >= CHAINING_ELEMENTS;
     routine->fetcher = NEVER;
 

@@ -12,7 +12,7 @@ typedef struct {
     int slot_count;
     int element_size; /* of the widest value */
     bool streams;     /* its outputs are too large for the caches to keep */
-    bool chains;      /* its f32 arithmetic runs in chains */
+    bool chains;      /* its f32 and bf16 arithmetic runs in chains */
     int fetch_count;  /* of the operands that come from main memory, and are fetched a tile ahead */
     const wk_view *fetched[WK_MAX_FETCHED];
     int fetcher; /* the instruction that does it */
@@ -30,8 +30,9 @@ static inline wk_link_kind wk_link_kind_of(const wk_instruction *step) {
         [WK_OP_add] = WK_LINK_ADD,   [WK_OP_mul] = WK_LINK_MUL,  [WK_OP_sub] = WK_LINK_SUB,
         [WK_OP_div] = WK_LINK_DIV,   [WK_OP_neg] = WK_LINK_NEG,  [WK_OP_exp] = WK_LINK_EXP,
         [WK_OP_tanh] = WK_LINK_TANH, [WK_OP_sqrt] = WK_LINK_SQRT};
-    return step->opcode == WK_DO_APPLY && step->dtype == WK_F32 && !step->per_row ? kinds[step->op]
-                                                                                  : WK_LINK_NONE;
+    return step->opcode == WK_DO_APPLY && (step->dtype == WK_F32 || step->dtype == WK_BF16) && !step->per_row
+               ? kinds[step->op]
+               : WK_LINK_NONE;
 }
 
 /* If `by_level`, all per-element instructions run before the per-row ones. */
@@ -45,6 +46,7 @@ typedef struct {
 /* One thread's state as it runs a routine. */
 typedef struct {
     const wk_routine *routine;
+    const wk_view *inputs; /* the kernel's, unless some have been staged */
     char *slots;
     int64_t slot_bytes;
     wk_chain chain; /* that has begun and not yet run */
@@ -60,9 +62,13 @@ void wk_runner_begin(wk_runner *runner, const wk_routine *routine, char *slots, 
 /* Runs every instruction over whole rows, or over any elements of a program without rows. */
 void wk_run_whole(wk_runner *runner, wk_span elements, wk_span rows);
 
-/* For rows too long for a tile. Runs the per-element instructions over a part of them, and folds it onto
- * the parts before; `starts` says that there are none. */
-void wk_run_part(wk_runner *runner, wk_span elements, bool starts);
+/* A longer row is reduced a tile at a time, and then those results are. */
+enum { WK_LONGEST_WHOLE_ROW = 2 * WK_TILE };
 
-/* Then finishes the reductions, whose longest part had `folded` elements, and runs the per-row work. */
+/* For rows too long for a tile. Runs the per-element instructions over a part of them, and adds it to the
+ * `earlier` parts. */
+void wk_run_part(wk_runner *runner, wk_span elements, int64_t earlier);
+
+/* Then finishes the reductions, and runs the per-row work. The parts have left `folded` elements: one each
+ * if `inner` is 1, or else as many as the longest had. */
 void wk_finish_rows(wk_runner *runner, wk_span rows, int64_t folded);

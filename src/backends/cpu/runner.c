@@ -50,7 +50,7 @@ RARE static void load_runs(wk_load_loop *loop, char *out, int64_t element_size, 
 
 WK_INLINE wk_tile load(const wk_runner *runner, int at, const wk_instruction *step, wk_span span) {
     const wk_program_loops *loops = runner->routine->loops;
-    const wk_view *view = &runner->routine->kernel->inputs[step->operand];
+    const wk_view *view = &runner->inputs[step->operand];
     const wk_layout *layout = &view->layout;
     bool reads = step->opcode == WK_DO_LOAD;
     wk_load_loop *loop = reads ? loops->load[step->dtype] : loops->typed[step->dtype].index;
@@ -100,7 +100,8 @@ static wk_tile transform(wk_runner *runner, int at, const wk_instruction *step, 
     void *out = uniform ? &runner->singles[at] : destination(runner, at, span);
     int64_t count = uniform ? 1 : span.count;
     if (step->opcode == WK_DO_CAST) {
-        typed[wk_wide_of(from)].cast(out, a.data, count, step->dtype);
+        bool is_there = out == a.data && step->dtype == wk_wide_of(from);
+        if (!is_there) typed[wk_wide_of(from)].cast(out, a.data, count, step->dtype);
         return (wk_tile){out, uniform};
     }
     a.uniform &= !uniform;
@@ -139,6 +140,8 @@ WK_INLINE wk_tile add_link(wk_runner *runner, int at, const wk_instruction *step
                                              step->source_count == 1 ? chain->start
                                              : swapped               ? a
                                                                      : b};
+    if (step->dtype == WK_BF16)
+        chain->links[chain->count++] = (wk_link){WK_LINK_ROUND_TO_BF16, .other = chain->start};
     return runner->routine->placed[at].links ? (wk_tile){NULL, false} : run_chain(runner, at, span);
 }
 
@@ -170,12 +173,13 @@ static void store(const wk_runner *runner, const wk_instruction *step, wk_span s
     void *out = output_at(runner, step->operand, span.first);
     if (value == out) return;
     if (routine->streams && !step->per_row && wk_wide_of(step->dtype) == step->dtype)
-        routine->loops->stream(out, value, (size_t)(span.count * size_of(step->dtype)));
+        routine->loops->stream(out, value, span.count * size_of(step->dtype));
     else routine->loops->store[step->dtype](out, value, span.count);
 }
 
-/* ---- Reductions: parts are folded onto each other element by element, and the fold is then reduced.
- * Whole rows take the same steps as rows that come in parts, so fusion changes no bit. ---- */
+/* ---- Reductions. If `inner` is 1, each part is reduced, and then the parts' results. Otherwise parts are
+ * folded onto each other element by element, and the fold is then halved. Whole rows take the same steps as
+ * rows that come in parts, so fusion changes no bit. ---- */
 
 static void fold(const wk_runner *runner, const wk_instruction *step, void *total, const void *part,
                  int64_t count, bool starts) {
@@ -183,6 +187,14 @@ static void fold(const wk_runner *runner, const wk_instruction *step, void *tota
     else
         runner->routine->loops->typed[step->dtype].apply(total, (wk_tile){total, false},
                                                          (wk_tile){part, false}, count, step->op);
+}
+
+static void add_part(const wk_runner *runner, const wk_instruction *step, char *total, const void *part,
+                     int64_t count, int64_t earlier) {
+    if (runner->routine->program->domain.inner > 1) fold(runner, step, total, part, count, earlier == 0);
+    else
+        runner->routine->loops->typed[step->dtype].reduce_rows(total + earlier * size_of(step->dtype), part,
+                                                               1, count, step->op);
 }
 
 /* Reduces `count` folded elements, in place, to one for each of `lanes` interleaved rows. */
@@ -204,15 +216,16 @@ static wk_tile reduce_whole(const wk_runner *runner, int at, const wk_instructio
     const char *in = spread(runner, step->sources[0], elements.count);
     char *out = slot_of(runner, at);
     int64_t group = domain.columns * domain.inner, size = size_of(step->dtype);
-    if (domain.inner == 1 && group <= WK_TILE) {
+    if (domain.inner == 1 && group <= WK_LONGEST_WHOLE_ROW) {
         runner->routine->loops->typed[step->dtype].reduce_rows(out, in, rows.count, group, step->op);
         return (wk_tile){out, false};
     }
     for (int64_t row = 0; row < rows.count; row += domain.inner, in += group * size) {
         for (int64_t done = 0; done < group; done += WK_TILE)
-            fold(runner, step, out + row * size, in + done * size, wk_lesser(group - done, WK_TILE),
-                 done == 0);
-        finish_fold(runner, step, out + row * size, wk_lesser(group, WK_TILE), domain.inner);
+            add_part(runner, step, out + row * size, in + done * size, wk_lesser(group - done, WK_TILE),
+                     done / WK_TILE);
+        int64_t folded = domain.inner == 1 ? wk_ceil_div(group, WK_TILE) : wk_lesser(group, WK_TILE);
+        finish_fold(runner, step, out + row * size, folded, domain.inner);
     }
     return (wk_tile){out, false};
 }
@@ -244,6 +257,7 @@ WK_INLINE void run_instruction(wk_runner *runner, int at, const wk_instruction *
 
 void wk_runner_begin(wk_runner *runner, const wk_routine *routine, char *slots, int64_t slot_bytes) {
     runner->routine = routine;
+    runner->inputs = routine->kernel->inputs;
     runner->slots = slots;
     runner->slot_bytes = slot_bytes;
     runner->chain.count = 0;
@@ -267,14 +281,14 @@ void wk_run_whole(wk_runner *runner, wk_span elements, wk_span rows) {
     }
 }
 
-void wk_run_part(wk_runner *runner, wk_span elements, bool starts) {
+void wk_run_part(wk_runner *runner, wk_span elements, int64_t earlier) {
     const wk_program *program = runner->routine->program;
     for (int at = 0; at < program->count; at++) {
         const wk_instruction *step = &program->instructions[at];
         if (!step->per_row) run_instruction(runner, at, step, elements);
         else if (step->opcode == WK_DO_REDUCE)
-            fold(runner, step, slot_of(runner, at), spread(runner, step->sources[0], elements.count),
-                 elements.count, starts);
+            add_part(runner, step, slot_of(runner, at), spread(runner, step->sources[0], elements.count),
+                     elements.count, earlier);
     }
 }
 

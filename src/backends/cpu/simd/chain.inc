@@ -15,6 +15,12 @@ WK_INLINE floats roots_of(floats vector) {
     return vector;
 }
 
+/* A NaN needs no care here: one that arithmetic makes from bf16 values has no low bits to carry. */
+WK_INLINE floats rounded_to_bf16(floats vector) {
+    ints bits = (ints)vector;
+    return (floats)((bits + 0x7FFF + (bits >> 16 & 1)) & ~0xFFFF);
+}
+
 WK_INLINE void link_block(floats *block, wk_op op, bool swapped, const wk_link *link, int64_t first) {
     const float *other = link->other.data;
     if (link->other.uniform) {
@@ -49,6 +55,7 @@ WK_INLINE void run_link(floats *block, const wk_link *link, int64_t first) {
     case WK_LINK_SQRT: EACH_VECTOR(v) block[v] = roots_of(block[v]); break;
     case WK_LINK_EXP: map_block(exp_block, block); break;
     case WK_LINK_TANH: map_block(tanh_block, block); break;
+    case WK_LINK_ROUND_TO_BF16: EACH_VECTOR(v) block[v] = rounded_to_bf16(block[v]); break;
     default: WK_UNREACHABLE();
     }
 }
@@ -64,7 +71,8 @@ static void run_chain_end(float *out, const wk_chain *chain, int64_t first, int6
     for (const wk_link *link = chain->links; link < chain->links + chain->count; link++) {
         wk_tile other = from_element(link->other, first);
         bool swapped = link->kind == WK_LINK_SUB_FROM || link->kind == WK_LINK_DIV_INTO;
-        apply_with_own_math(rest, swapped ? other : value, swapped ? value : other, count, link->op);
+        if (link->kind == WK_LINK_ROUND_TO_BF16) cast_f32(rest, rest, count, WK_BF16);
+        else apply_with_own_math(rest, swapped ? other : value, swapped ? value : other, count, link->op);
         value = (wk_tile){rest, false};
     }
     for (int64_t i = 0; i < count; i++) out[first + i] = rest[i];
@@ -88,9 +96,9 @@ WK_INLINE void run_blocks(float *out, const wk_chain *chain, int64_t count, bool
         EACH_VECTOR(v) block[v] = ((const floats *)(start + first))[v];
         if (lone) run_link(block, &only, first);
         for (const wk_link *link = chain->links; !lone && link < end; link++) run_link(block, link, first);
-        if (streams) EACH_VECTOR(v) stream_vector((floats *)(out + first) + v, block[v]);
-        else EACH_VECTOR(v)((floats *)(out + first))[v] = block[v];
-    }
+        if (streams) EACH_VECTOR(v)
+        wk_stream_vector((char *)((floats *)(out + first) + v), (const char *)&(floats[]){block[v]});
+        else EACH_VECTOR(v)((floats *)(out + first))[v] = block[v]; }
 }
 
 static void run_chain(float *out, const wk_chain *chain, int64_t count, bool streams) {

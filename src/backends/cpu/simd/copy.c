@@ -52,5 +52,7 @@ static void copy_runs(char *out, const char *in, const wk_copy_tile *tile, int64
 #define BITS 64
 #include "backends/cpu/simd/copy_typed.h"
 
-const wk_copy_loops WK_FOR_THIS_ISA(wk_copies) = {
-    {{copy_8, transpose_8}, {copy_16, transpose_16}, {copy_32, transpose_32}, {copy_64, transpose_64}}};
+const wk_copy_loops WK_FOR_THIS_ISA(wk_copies) = {{{copy_8, transpose_8, stage_8},
+                                                   {copy_16, transpose_16, stage_16},
+                                                   {copy_32, transpose_32, stage_32},
+                                                   {copy_64, transpose_64, stage_64}}};

@@ -48,28 +48,44 @@ WK_INLINE void TYPED(transpose_block)(E *out, int64_t out_row, const E *in, int6
     UNROLLED for (int i = 0; i < SIDE; i++) * (V *)(out + i * out_row) = rows[i];
 }
 
-/* Staging the tile lets both sides be visited in runs, even if all their rows share a set of the cache.
- * A block that would cross an edge moves back, and overlaps the one before. */
-static void TYPED(transpose)(void *out, const void *in, const wk_copy_tile *tile) {
+/* A block that would cross an edge moves back, and overlaps the one before. `next` is the input's next tile.
+ */
+static void TYPED(transpose_blocks)(E *out, int64_t out_row, const E *in, const wk_copy_tile *tile,
+                                    const E *next) {
     int64_t rows = tile->rows, columns = tile->columns, in_column = tile->in_column;
-    if (rows < SIDE || columns < LANES) {
-        TYPED(copy)(out, in, tile);
-        return;
-    }
-    _Alignas(WK_CACHE_LINE) E staged[WK_TRANSPOSE_BYTES / sizeof(T)];
     for (int64_t next_column = 0; next_column < columns; next_column += LANES) {
         int64_t column = wk_lesser(next_column, columns - LANES);
-        const E *from = (const E *)in + column * in_column;
-        /* After these columns come the next ones, and then the tile below. */
-        const E *ahead = next_column + LANES < columns ? from + LANES * in_column : (const E *)in + rows;
+        const E *from = in + column * in_column;
+        const E *ahead = next_column + LANES < columns ? from + LANES * in_column : next;
         for (int64_t next_row = 0; next_row < rows; next_row += SIDE) {
             int64_t row = wk_lesser(next_row, rows - SIDE);
             if (tile->streams && next_row % (WK_CACHE_LINE / sizeof(T)) == 0) {
                 for (int64_t i = 0; i < LANES; i++) __builtin_prefetch(ahead + i * in_column + row);
             }
-            TYPED(transpose_block)(staged + row * columns + column, columns, from + row, in_column);
+            TYPED(transpose_block)(out + row * out_row + column, out_row, from + row, in_column);
         }
     }
+}
+
+WK_INLINE bool TYPED(holds_a_block)(const wk_copy_tile *tile) {
+    return tile->rows >= SIDE && tile->columns >= LANES;
+}
+
+static void TYPED(stage)(void *out, const void *in, const wk_copy_tile *tile) {
+    if (!TYPED(holds_a_block)(tile)) TYPED(copy)(out, in, tile);
+    else TYPED(transpose_blocks)
+    (out, tile->out_row, in, tile, (const E *)in + tile->columns * tile->in_column);
+}
+
+/* Staging the tile lets both sides be visited in runs, even if all their rows share a set of the cache. */
+static void TYPED(transpose)(void *out, const void *in, const wk_copy_tile *tile) {
+    if (!TYPED(holds_a_block)(tile)) {
+        TYPED(copy)(out, in, tile);
+        return;
+    }
+    int64_t rows = tile->rows, columns = tile->columns;
+    _Alignas(WK_CACHE_LINE) E staged[WK_TRANSPOSE_BYTES / sizeof(T)];
+    TYPED(transpose_blocks)(staged, columns, in, tile, (const E *)in + rows);
     copy_runs(out, (char *)staged,
               &(wk_copy_tile){rows, columns, tile->out_row, 1, columns, 1, tile->streams}, sizeof(T));
 }

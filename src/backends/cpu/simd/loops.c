@@ -4,11 +4,15 @@
 #include <math.h>
 #include <sleef.h>
 
+#include "backends/cpu/simd/lanes.h"
 #include "backends/cpu/simd/math_f32.h"
+#include "backends/cpu/simd/math_f64.h"
 #include "backends/cpu/simd/philox.h"
+#include "backends/cpu/simd/stream.h"
 #include "base/half.h"
 
 #define TYPED(name) WK_PASTE(name##_, NAME)
+#define UNSIGNED WK_PASTE(WK_PASTE(uint, BITS), _t)
 #define EACH(i, count) _Pragma("omp simd") for (int64_t i = 0; i < (count); i++) /* NOLINT: declares i */
 /* clang-format off */
 #define ON(name, statement) case WK_OP_##name: statement; break;
@@ -67,9 +71,24 @@ WK_INLINE float round_to_half(float value, wk_dtype half) {
     return half == WK_F16 ? wk_f32_of_f16(wk_f16_of_f32(value)) : wk_f32_of_bf16(wk_bf16_of_f32(value));
 }
 
+/* One bit for each lane of a mask whose lanes have `bits` bits. */
+WK_INLINE uint64_t lanes_set(ints mask, int bits) {
+#if defined(__AVX512F__)
+    return bits == 32 ? _mm512_movepi32_mask((__m512i)mask) : _mm512_movepi64_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return (unsigned)(bits == 32 ? _mm256_movemask_ps((__m256)mask) : _mm256_movemask_pd((__m256d)mask));
+#elif defined(__x86_64__)
+    return (unsigned)(bits == 32 ? _mm_movemask_ps((__m128)mask) : _mm_movemask_pd((__m128d)mask));
+#else
+    return vaddvq_u32((uint32x4_t)(mask & (bits == 32 ? (ints){1, 2, 4, 8} : (ints){1, 0, 2, 0})));
+#endif
+}
+
+enum { ROW_VECTORS = 8 }; /* that a long row is folded onto, to hide each step's latency */
+
 #define T float
 #define NAME f32
-#define BITS uint32_t
+#define BITS 32
 #define SUFFIX f
 #define SLEEF_TYPE SLEEF_FOR(PICK_F32_NAME)
 #define SLEEF_VECTOR SLEEF_FOR(PICK_F32_VECTOR)
@@ -77,7 +96,7 @@ WK_INLINE float round_to_half(float value, wk_dtype half) {
 
 #define T double
 #define NAME f64
-#define BITS uint64_t
+#define BITS 64
 #define SUFFIX
 #define SLEEF_TYPE SLEEF_FOR(PICK_F64_NAME)
 #define SLEEF_VECTOR SLEEF_FOR(PICK_F64_VECTOR)
@@ -85,22 +104,22 @@ WK_INLINE float round_to_half(float value, wk_dtype half) {
 
 #define T int32_t
 #define NAME i32
-#define BITS uint32_t
+#define BITS 32
 #include "backends/cpu/simd/loops_typed.inc"
 
 #define T uint32_t
 #define NAME u32
-#define BITS uint32_t
+#define BITS 32
 #include "backends/cpu/simd/loops_typed.inc"
 
 #define T int64_t
 #define NAME i64
-#define BITS uint64_t
+#define BITS 64
 #include "backends/cpu/simd/loops_typed.inc"
 
 #define T uint64_t
 #define NAME u64
-#define BITS uint64_t
+#define BITS 64
 #include "backends/cpu/simd/loops_typed.inc"
 
 static void apply_with_own_math(void *out, wk_tile a, wk_tile b, int64_t count, wk_op op) {
@@ -113,18 +132,26 @@ static void apply_with_own_math(void *out, wk_tile a, wk_tile b, int64_t count, 
     }
 }
 
+static void apply_to_doubles(void *out, wk_tile a, wk_tile b, int64_t count, wk_op op) {
+    if (op == WK_OP_exp) exp_doubles(out, a.data, count);
+    else apply_f64(out, a, b, count, op);
+}
+
 #include "backends/cpu/simd/loops_memory.inc"
 
 #include "backends/cpu/simd/chain.inc"
 
 #define LOOPS_OF(name, apply)                                                                                \
-    { apply, where_##name, cast_##name, reduce_rows_##name, index_##name }
+    {                                                                                                        \
+        apply, where_##name, cast_##name, reduce_rows_##name, find_in_rows_##name, challenge_##name,         \
+            index_##name                                                                                     \
+    }
 #define LOAD_OF(name, dtype, ...) [dtype] = load_##name,
 #define STORE_OF(name, dtype, ...) [dtype] = store_##name,
 
 const wk_program_loops WK_FOR_THIS_ISA(wk_tile_loops) = {
     .typed = {[WK_F32] = LOOPS_OF(f32, apply_with_own_math),
-              [WK_F64] = LOOPS_OF(f64, apply_f64),
+              [WK_F64] = LOOPS_OF(f64, apply_to_doubles),
               [WK_I32] = LOOPS_OF(i32, apply_i32),
               [WK_U32] = LOOPS_OF(u32, apply_u32),
               [WK_I64] = LOOPS_OF(i64, apply_i64),
@@ -132,7 +159,7 @@ const wk_program_loops WK_FOR_THIS_ISA(wk_tile_loops) = {
     .load = {WK_DTYPES(LOAD_OF)},
     .store = {WK_DTYPES(STORE_OF)},
     .chain = run_chain,
-    .stream = stream,
-    .finish_streaming = finish_streaming,
+    .stream = wk_stream,
+    .finish_streaming = wk_stream_end,
     .random_words = random_words,
 };

@@ -58,33 +58,67 @@ WK_INLINE void repeat(wk_dtype dtype, void *out, const void *memory, const wk_re
     }
 }
 
-WK_INLINE void load(wk_dtype dtype, void *out, const void *memory, const wk_region *region) {
-    int64_t length = region->length, stride = region->stride, runs = region->runs;
-    if (stride == 0 && region->run_stride == 1 && (length == 2 || length == 4)) {
-        if (length == 2) repeat(dtype, out, memory, region, 2);
-        else repeat(dtype, out, memory, region, 4);
+/* Writes whole vectors, so each run spills into the next, and the last into the slack. */
+WK_INLINE void fill_run(wk_dtype dtype, char *out, const void *element, int64_t bytes) {
+    union {
+        int32_t i32;
+        uint64_t u64;
+        float f32;
+        double f64;
+    } one;
+    widen(dtype, &one, 0, element, 0);
+    ints same = wk_dtypes[dtype].size == 8 ? (ints)(one.u64 + (pairs){0}) : (ints)(one.i32 + (ints){0});
+    for (int64_t done = 0; done < bytes; done += WK_VECTOR_BYTES) *(ints *)(out + done) = same;
+}
+
+/* The last vector moves back, and overlaps the one before. */
+WK_INLINE void copy_run(char *out, const char *in, int64_t bytes) {
+    int64_t last = bytes - WK_VECTOR_BYTES;
+    for (int64_t done = 0; done < last; done += WK_VECTOR_BYTES) {
+        *(ints *)(out + done) = *(const ints *)(in + done);
+        __asm__(""); /* or this becomes a call to memcpy, which takes longer than a short run */
+    }
+    *(ints *)(out + last) = *(const ints *)(in + last);
+}
+
+WK_INLINE void load_run(wk_dtype dtype, void *out, const void *in, int64_t length, int64_t stride) {
+    int64_t bytes = length * wk_dtypes[wk_wide_of(dtype)].size;
+    if (stride == 0) {
+        fill_run(dtype, out, in, bytes);
+    } else if (stride == 1 && wk_wide_of(dtype) == dtype && bytes >= WK_VECTOR_BYTES) {
+        copy_run(out, in, bytes);
+    } else if (stride == 1) {
+        int64_t done = dtype == WK_F16 ? widen_f16_vectors(out, in, length) : 0;
+        EACH(i, length - done) widen(dtype, out, done + i, in, done + i);
+    } else if (stride == 2) {
+        EACH(i, length) widen(dtype, out, i, in, 2 * i);
+    } else {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < length; i++) widen(dtype, out, i, in, i * stride);
+    }
+}
+
+/* Callers pass a constant `stride` where they can, to keep the choice of a loop out of short runs. */
+WK_INLINE void load_runs(wk_dtype dtype, char *out, const char *memory, wk_region region, int64_t stride) {
+    int64_t size = wk_dtypes[dtype].size, run_bytes = region.length * wk_dtypes[wk_wide_of(dtype)].size;
+    for (int64_t run = 0; run < region.runs; run++)
+        load_run(dtype, out + run * run_bytes, memory + (region.start + run * region.run_stride) * size,
+                 region.length, stride);
+}
+
+WK_INLINE void load(wk_dtype dtype, char *out, const void *memory, wk_region region) {
+    if (region.stride == 0 && region.run_stride == 1 && (region.length == 2 || region.length == 4)) {
+        if (region.length == 2) repeat(dtype, out, memory, &region, 2);
+        else repeat(dtype, out, memory, &region, 4);
         return;
     }
-    int64_t size = wk_dtypes[dtype].size, run_bytes = length * wk_dtypes[wk_dtypes[dtype].computed_as].size;
-    for (int64_t run = 0; run < runs; run++) {
-        const void *from = (const char *)memory + (region->start + run * region->run_stride) * size;
-        void *to = (char *)out + run * run_bytes;
-        if (stride == 1) {
-            int64_t done = dtype == WK_F16 ? widen_f16_vectors(to, from, length) : 0;
-            EACH(i, length - done) widen(dtype, to, done + i, from, done + i);
-        } else if (stride == 0) {
-            union {
-                uint32_t u32;
-                uint64_t u64;
-                float f32;
-                double f64;
-            } one;
-            widen(dtype, &one, 0, from, 0);
-            EACH(i, length) widen(wk_wide_of(dtype), to, i, &one, 0);
-        } else {
-            for (int64_t i = 0; i < length; i++) widen(dtype, to, i, from, i * stride);
-        }
-    }
+    int64_t run_bytes = region.length * wk_dtypes[wk_wide_of(dtype)].size, bytes = region.runs * run_bytes;
+    if (region.run_stride == 0) region.runs = 1; /* and the others are copies of it */
+    if (region.stride == 0) load_runs(dtype, out, memory, region, 0);
+    else if (region.stride == 1) load_runs(dtype, out, memory, region, 1);
+    else load_runs(dtype, out, memory, region, region.stride);
+    for (int64_t done = region.runs * run_bytes; done < bytes; done *= 2)
+        memcpy(out + done, out, (size_t)wk_lesser(done, bytes - done));
 }
 
 WK_INLINE void store(wk_dtype dtype, void *memory, const void *in, int64_t count) {
@@ -98,34 +132,7 @@ WK_INLINE void store(wk_dtype dtype, void *memory, const void *in, int64_t count
 
 #define MOVES(name, dtype, ...)                                                                              \
     static void load_##name(void *out, const void *memory, const wk_region *region) {                        \
-        load(dtype, out, memory, region);                                                                    \
+        load(dtype, out, memory, *region);                                                                   \
     }                                                                                                        \
     static void store_##name(void *memory, const void *in, int64_t count) { store(dtype, memory, in, count); }
 WK_DTYPES(MOVES)
-
-/* Writes to aligned memory without reading it first, where the CPU can. */
-WK_INLINE void stream_vector(floats *to, floats vector) {
-#if defined(__AVX512F__)
-    _mm512_stream_ps((float *)to, vector);
-#elif defined(__AVX2__)
-    _mm256_stream_ps((float *)to, vector);
-#else
-    *to = vector;
-#endif
-}
-
-static void stream(void *memory, const void *in, size_t bytes) {
-    char *to = memory;
-    const char *from = in;
-    size_t done = (size_t)wk_lesser((int64_t)(-(uintptr_t)to % WK_CACHE_LINE), (int64_t)bytes);
-    if (done) memcpy(to, from, done);
-    for (; done + sizeof(floats) <= bytes; done += sizeof(floats))
-        stream_vector((floats *)(to + done), *(const floats *)(from + done));
-    if (done < bytes) memcpy(to + done, from + done, bytes - done);
-}
-
-static void finish_streaming(void) {
-#ifdef __AVX2__
-    _mm_sfence();
-#endif
-}

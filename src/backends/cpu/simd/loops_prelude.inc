@@ -9,9 +9,9 @@ WK_INLINE T TYPED(signum)(T a) { return a > 0 ? 1 : TYPED(is_negative)(a) ? (T)-
 WK_INLINE T TYPED(nan_if)(bool condition, T value) {
     union {
         T value;
-        BITS bits;
+        UNSIGNED bits;
     } both = {value};
-    both.bits |= -(BITS)condition;
+    both.bits |= -(UNSIGNED)condition;
     return both.value;
 }
 
@@ -51,9 +51,9 @@ WK_INLINE T TYPED(power)(T a, T b) {
     return result;
 }
 
-WK_INLINE T TYPED(shift_left)(T a, T b) { return (BITS)b < 8 * sizeof(T) ? (T)((BITS)a << b) : 0; }
+WK_INLINE T TYPED(shift_left)(T a, T b) { return (UNSIGNED)b < 8 * sizeof(T) ? (T)((UNSIGNED)a << b) : 0; }
 
 WK_INLINE T TYPED(shift_right)(T a, T b) {
-    return (BITS)b < 8 * sizeof(T) ? a >> b : TYPED(is_negative)(a) ? (T)-1 : 0;
+    return (UNSIGNED)b < 8 * sizeof(T) ? a >> b : TYPED(is_negative)(a) ? (T)-1 : 0;
 }
 #endif

@@ -1,4 +1,4 @@
-/* The loops of one wide type: T, named NAME, whose unsigned twin is BITS. SUFFIX is defined for floats. */
+/* The loops of one wide type: T, named NAME, of BITS bits. SUFFIX is defined for floats. */
 
 #include "backends/cpu/simd/loops_prelude.inc"
 #ifdef SUFFIX
@@ -114,42 +114,7 @@ static void TYPED(cast)(void *out, const void *in, int64_t count, wk_dtype to) {
     }
 }
 
-WK_INLINE T TYPED(reduce_eight)(wk_op op, const T *in, int64_t apart) {
-    T low = TYPED(compute)(op, TYPED(compute)(op, in[0], in[apart]),
-                           TYPED(compute)(op, in[2 * apart], in[3 * apart]));
-    in += 4 * apart;
-    T high = TYPED(compute)(op, TYPED(compute)(op, in[0], in[apart]),
-                            TYPED(compute)(op, in[2 * apart], in[3 * apart]));
-    return TYPED(compute)(op, low, high);
-}
-
-/* A tree that folds eight stretches of the row onto each other: vertical work only, so it vectorizes
- * and gives the same bits at every vector width. */
-WK_INLINE T TYPED(reduce_row)(wk_op op, const T *in, int64_t count) {
-    T folded[WK_TILE / 8 + 8];
-    for (; count >= 8; in = folded) {
-        int64_t eighth = count / 8, rest = count % 8;
-        EACH(i, eighth) folded[i] = TYPED(reduce_eight)(op, in + i, eighth);
-        for (int64_t i = 0; i < rest; i++) folded[0] = TYPED(compute)(op, folded[0], in[8 * eighth + i]);
-        count = eighth;
-    }
-    T total = in[0];
-    for (int64_t i = 1; i < count; i++) total = TYPED(compute)(op, total, in[i]);
-    return total;
-}
-
-WK_INLINE void TYPED(reduce_each_row)(wk_op op, T *out, const T *in, int64_t rows, int64_t columns) {
-    for (int64_t row = 0; row < rows; row++) out[row] = TYPED(reduce_row)(op, in + row * columns, columns);
-}
-
-static void TYPED(reduce_rows)(void *out, const void *in, int64_t rows, int64_t columns, wk_op op) {
-    switch (op) {
-    case WK_OP_add: TYPED(reduce_each_row)(WK_OP_add, out, in, rows, columns); break;
-    case WK_OP_mul: TYPED(reduce_each_row)(WK_OP_mul, out, in, rows, columns); break;
-    case WK_OP_maximum: TYPED(reduce_each_row)(WK_OP_maximum, out, in, rows, columns); break;
-    default: TYPED(reduce_each_row)(WK_OP_minimum, out, in, rows, columns); break;
-    }
-}
+#include "backends/cpu/simd/loops_rows.inc"
 
 static void TYPED(index)(void *out, const void *memory WK_UNUSED, const wk_region *region) {
     int64_t length = region->length;
