@@ -99,11 +99,15 @@ static void add_check(wk_checks *checks, wk_check *check) {
     checks->at[checks->count++] = check;
 }
 
-/* One failure is enough to fail a value, so nothing after it is kept. */
+/* One failure is enough to fail a value, so nothing after it is kept. Checks come oldest first, so only the
+ * last few can be the same as this one. */
 static void add_open_check(wk_checks *checks, wk_check *check) {
     if (has_passed(check)) return;
-    for (int i = 0; i < checks->count; i++)
-        if (checks->at[i] == check || (checks->at[i]->settled && !has_passed(checks->at[i]))) return;
+    for (int i = checks->count - 1; i >= 0; i--) {
+        const wk_check *other = checks->at[i];
+        if (other == check || (other->settled && !has_passed(other))) return;
+        if (other->word->serial < check->word->serial) break;
+    }
     add_check(checks, check);
 }
 
@@ -136,8 +140,13 @@ bool wk_checks_append(wk_checks **into, wk_check *const *checks, const int *plac
     int old_count = *into ? (*into)->count : 0;
     wk_checks *longer = new_set(old_count + count);
     if (!longer) return false;
-    for (int i = 0; i < old_count; i++)
-        if (!has_passed((*into)->at[i])) add_check(longer, (*into)->at[i]);
+    for (int i = 0; i < old_count; i++) {
+        if (old_count > MAX_UNSETTLED + count && !settle_among(*into, (*into)->at[i])) {
+            wk_checks_release(longer);
+            return false;
+        }
+        add_open_check(longer, (*into)->at[i]);
+    }
     for (int i = 0; i < count; i++)
         if (checks[places[i]]) add_check(longer, checks[places[i]]);
     wk_checks_release(*into);

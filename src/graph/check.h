@@ -48,7 +48,8 @@ void wk_checks_release(wk_checks *checks);
 bool wk_checks_merge(wk_checks **into, wk_checks *other);
 
 /* Replaces `*into` with a set that also has those of `checks` that are at `places` and not NULL. They must be
- * new to it. It settles none, so their words need not hold anything yet. */
+ * new to it. It settles none of them, so their words need not hold anything yet; but it does settle the old
+ * ones, if those have piled up. */
 bool wk_checks_append(wk_checks **into, wk_check *const *checks, const int *places, int count);
 
 /* Tells a check what its word holds, from a copy of that on the host. */
