@@ -42,6 +42,7 @@ typedef enum {
     WK_CONVOLUTION,
     WK_POOLING,
     WK_RESAMPLE,
+    WK_EXTREME,
     WK_FAMILY_COUNT
 } wk_family;
 

@@ -36,7 +36,8 @@ static void list_operations(const wk_kernel *kernel, char *text, size_t size) {
         [WK_SCAN] = "scan",           [WK_SORT] = "sort",
         [WK_MATMUL] = "matmul",       [WK_QUANTIZED_MATMUL] = "quantized_matmul",
         [WK_ATTENTION] = "attention", [WK_CONVOLUTION] = "convolution",
-        [WK_POOLING] = "pooling",     [WK_RESAMPLE] = "resample"};
+        [WK_POOLING] = "pooling",     [WK_RESAMPLE] = "resample",
+        [WK_EXTREME] = "extreme"};
     _Static_assert(WK_LENGTH(families) == WK_FAMILY_COUNT, "each family has a name");
     const wk_program *program = kernel->arguments;
     for (int i = 0; kernel->family == WK_PROGRAM && i < program->count; i++)

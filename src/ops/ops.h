@@ -77,6 +77,9 @@ typedef struct {
 /* The dtype of the sums and products of `t`, which is present. */
 wk_dtype wk_total_dtype(wk_tensor *t);
 
+/* Refuses to choose among none of the elements of `t`. */
+bool wk_has_choice(wk_tensor *t, int64_t count);
+
 /* Sums a gradient back to a shape that was broadcast to its own. */
 wk_tensor *wk_sum_to(wk_tensor *t, wk_dims shape);
 

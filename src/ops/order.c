@@ -1,4 +1,5 @@
 /* Sorting, and finding where the extremes are. */
+#include "kernel/extreme.h"
 #include "ops/ops.h"
 #include "tensor/composite.h"
 
@@ -10,39 +11,66 @@ static wk_indexed give_both(wk_indexed both) {
 
 /* ---- Extremes ---- */
 
-/* The least index at which the extreme stands. That fuses into one program, so it needs no kernel of its own.
- */
-static wk_indexed find_extreme(wk_tensor *t, int dim, wk_tensor *(*extreme_along)(wk_tensor *, int)) {
-    if (!wk_resolve_dim(t, &dim)) return (wk_indexed){0};
-    int64_t size = wk_size(t, dim);
-    wk_dtype index_dtype = wk_index_dtype(wk_device_of(t), size);
-    wk_tensor *extreme = index_dtype ? extreme_along(wk_detach(t), dim) : NULL;
-    if (!extreme) return (wk_indexed){0};
-    wk_tensor *found = wk_equal(t, extreme);
+static int extreme_results(wk_tensors inputs, const void *arguments, wk_tensor_type *types) {
+    int dim = ((const wk_extreme_arguments *)arguments)->dim;
+    wk_tensor *t = inputs.at[0];
+    if (inputs.count != 1 || wk_is_packed(t) || dim < 0 || dim >= wk_larger(wk_rank(t), 1))
+        return wk_refuse(WK_ERR_ARGUMENT, "cannot search %s in this way", wk_tensor_text(t).text);
+    if (!wk_has_choice(t, wk_size(t, dim))) return 0;
+    types[0] = (wk_tensor_type){wk_shape_with(t, dim, 1), wk_index_dtype(wk_device_of(t), wk_size(t, dim))};
+    types[1] = (wk_tensor_type){types[0].shape, wk_dtype_of(t)};
+    return types[0].dtype ? 1 + ((const wk_extreme_arguments *)arguments)->values : 0;
+}
+
+/* The least index at which the extreme stands, which fuses into one program. */
+static bool expand_extreme(wk_tensors inputs, const void *arguments, wk_tensor **results) {
+    const wk_extreme_arguments *wanted = arguments;
+    wk_tensor *t = inputs.at[0], *extreme = (wanted->greatest ? wk_max_dim : wk_min_dim)(t, wanted->dim);
+    wk_tensor *found = wk_equal(t, extreme), *last = wk_int(wk_size(t, wanted->dim) - 1);
     if (wk_kind_of(t) == WK_KIND_FLOAT) found = wk_bitwise_or(found, wk_is_nan(t));
-    wk_tensor *first = wk_min_dim(wk_where(found, wk_iota_along(t, dim), wk_int(size - 1)), dim);
-    wk_tensor *indices = wk_bounded(wk_cast(first, index_dtype), size);
-    return (wk_indexed){wk_as_gathered(extreme, t, dim, indices), indices};
+    results[0] = wk_min_dim(wk_where(found, wk_iota_along(t, wanted->dim), last), wanted->dim);
+    if (wanted->values) results[1] = extreme;
+    return results[0] != NULL;
+}
+
+const wk_composite wk_extreme_composite = {
+    .kernel = WK_COMPOSITE_KERNEL("extreme", WK_EXTREME),
+    .arguments_size = sizeof(wk_extreme_arguments),
+    .fields = (const wk_field[]){WK_FIELD(wk_extreme_arguments, dim),
+                                 WK_FIELD(wk_extreme_arguments, greatest),
+                                 WK_FIELD(wk_extreme_arguments, values),
+                                 {0}},
+    .results = extreme_results,
+    .expand = expand_extreme,
+};
+
+static wk_indexed find_extreme(wk_tensor *t, wk_extreme_arguments wanted) {
+    wk_tensor *results[WK_MAX_KERNEL_OUTPUTS];
+    if (!wk_resolve_dim(t, &wanted.dim) ||
+        !wk_apply_composite(&wk_extreme_composite, WK_TENSORS(wk_unpacked(wk_detach(t))), &wanted, results))
+        return (wk_indexed){0};
+    wk_tensor *indices = wk_bounded(results[0], wk_size(t, wanted.dim));
+    return (wk_indexed){wanted.values ? wk_as_gathered(results[1], t, wanted.dim, indices) : NULL, indices};
 }
 
 wk_tensor *wk_argmax(wk_tensor *t, int dim) {
     WK_ENTER;
-    return wk_give(wk_squeeze(find_extreme(t, dim, wk_max_dim).indices, dim));
+    return wk_give(wk_squeeze(find_extreme(t, (wk_extreme_arguments){dim, true, false}).indices, dim));
 }
 
 wk_tensor *wk_argmin(wk_tensor *t, int dim) {
     WK_ENTER;
-    return wk_give(wk_squeeze(find_extreme(t, dim, wk_min_dim).indices, dim));
+    return wk_give(wk_squeeze(find_extreme(t, (wk_extreme_arguments){dim, false, false}).indices, dim));
 }
 
 wk_indexed wk_max_dim_with_indices(wk_tensor *t, int dim) {
     WK_ENTER;
-    return give_both(find_extreme(t, dim, wk_max_dim));
+    return give_both(find_extreme(t, (wk_extreme_arguments){dim, true, true}));
 }
 
 wk_indexed wk_min_dim_with_indices(wk_tensor *t, int dim) {
     WK_ENTER;
-    return give_both(find_extreme(t, dim, wk_min_dim));
+    return give_both(find_extreme(t, (wk_extreme_arguments){dim, false, true}));
 }
 
 /* ---- Sorting ---- */

@@ -138,13 +138,15 @@ static wk_tensor *mean(wk_tensor *t, unsigned mask) {
     return wk_narrow_like(wide_mean(t, mask, reduced_count(t, mask)), t);
 }
 
+bool wk_has_choice(wk_tensor *t, int64_t count) {
+    return count > 0 || wk_refuse(WK_ERR_SHAPE, "%s has no element to choose", wk_tensor_text(t).text);
+}
+
 /* The gradient is attached to the whole, so that ties share it evenly across several runs. */
 static wk_tensor *extreme(const wk_descriptor *descriptor, wk_tensor *t, unsigned mask) {
     static const wk_descriptor sharing = {
         .name = "extreme", .gradient = extreme_gradient, .reads = {WK_READS_A | WK_READS_Y}};
-    if (!wk_present(t)) return NULL;
-    if (reduced_count(t, mask) == 0)
-        return wk_fail(WK_ERR_SHAPE, "%s has no element to choose", wk_tensor_text(t).text);
+    if (!wk_present(t) || !wk_has_choice(t, reduced_count(t, mask))) return NULL;
     wk_tensor *result =
         wk_as(reduce(descriptor, t, mask, wk_wide_of(wk_dtype_of(t))), wk_dtype_of(t), wk_device_of(t));
     if (wk_has_one_scale(t)) result = wk_extreme_packed(t, result, dims_in(mask, wk_rank(t)));

@@ -65,7 +65,8 @@ const wk_backend wk_cpu_backend = {
                 [WK_ATTENTION] = wk_cpu_accepts_attention,
                 [WK_CONVOLUTION] = wk_cpu_accepts_convolution,
                 [WK_POOLING] = wk_cpu_accepts_pooling,
-                [WK_RESAMPLE] = wk_cpu_accepts_resample},
+                [WK_RESAMPLE] = wk_cpu_accepts_resample,
+                [WK_EXTREME] = wk_cpu_accepts_extreme},
     .run = {[WK_PROGRAM] = wk_cpu_program,
             [WK_COPY] = wk_cpu_copy,
             [WK_GATHER] = wk_cpu_gather,
@@ -77,5 +78,6 @@ const wk_backend wk_cpu_backend = {
             [WK_ATTENTION] = wk_cpu_attention,
             [WK_CONVOLUTION] = wk_cpu_convolution,
             [WK_POOLING] = wk_cpu_pooling,
-            [WK_RESAMPLE] = wk_cpu_resample},
+            [WK_RESAMPLE] = wk_cpu_resample,
+            [WK_EXTREME] = wk_cpu_extreme},
 };

@@ -21,5 +21,7 @@ bool wk_cpu_accepts_convolution(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_convolution(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_accepts_pooling(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_pooling(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_accepts_extreme(wk_device *device, const wk_kernel *kernel);
+bool wk_cpu_extreme(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_accepts_resample(wk_device *device, const wk_kernel *kernel);
 bool wk_cpu_resample(wk_device *device, const wk_kernel *kernel);
