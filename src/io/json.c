@@ -91,20 +91,24 @@ bool wk_json_put_text(json_t **object, const char *key, const char *text) {
     return string ? wk_json_put(object, key, string) : refuse_text(text);
 }
 
-typedef WK_ARRAY(char) growing_text;
+typedef struct {
+    WK_ARRAY(char) bytes;
+    bool failed; /* Jansson goes on after a key that could not be written */
+} growing_text;
 
 static int append(const char *bytes, size_t count, void *context) {
     growing_text *text = context;
-    if (!wk_array_reserve(text, text->count + (int64_t)count)) return -1;
-    if (count) memcpy(text->at + text->count, bytes, count);
-    text->count += (int)count;
+    text->failed = text->failed || !wk_array_reserve(&text->bytes, text->bytes.count + (int64_t)count);
+    if (text->failed) return -1;
+    if (count) memcpy(text->bytes.at + text->bytes.count, bytes, count);
+    text->bytes.count += (int)count;
     return 0;
 }
 
 char *wk_json_text(const json_t *value) {
     growing_text text = {0};
     if (value && json_dump_callback(value, append, &text, JSON_COMPACT) == 0 && append("", 1, &text) == 0)
-        return text.at;
-    wk_array_free(&text);
+        return text.bytes.at;
+    wk_array_free(&text.bytes);
     return refuse_for_memory(), NULL;
 }
