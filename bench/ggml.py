@@ -1,18 +1,19 @@
-"""ggml's quantized matmul, from the libraries that scripts/ggml builds."""
+"""ggml's operations, from the libraries that scripts/ggml builds."""
 
 import ctypes
 import itertools
 import subprocess
 import sys
 import weakref
-from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from collections.abc import Callable, Sequence
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
-F32, Q4_0, Q8_0 = 0, 2, 8  # enum ggml_type
+F32, Q4_0, Q8_0, I32 = 0, 2, 8, 26  # enum ggml_type
 WARNING = 3  # enum ggml_log_level
 
 
@@ -71,33 +72,21 @@ def upload(tensor: Handle, contents: torch.Tensor) -> None:
     call("backend_tensor_set", tensor, c_void_p(contents.data_ptr()), c_size_t(0), c_size_t(contents.nbytes))
 
 
-class Linear:
-    """x times the transpose of a weight, planned once. With `repacks`, the weight goes where llama.cpp puts
-    it: in the first repacking buffer that takes it, if any does."""
+class Planned:
+    """A graph that is planned once, and whose result has its memory from the start."""
 
-    def __init__(self, x: torch.Tensor, weight: torch.Tensor, code_type: int, repacks: bool) -> None:
-        plain = call("backend_cpu_buffer_type")
-        operand = self._matrix(F32, x.shape, plain)
-        context = self._context()
-        for buffer_type in [*(repacking_buffer_types() if repacks else []), plain]:
-            codes = self._matrix(code_type, weight.shape, buffer_type)
-            product = call("mul_mat", context, codes, operand)
-            if call("backend_dev_supports_op", cpu_device(), product, gives=c_bool):
-                break
-        self._allocate(context, plain)
-        upload(operand, x)
-        upload(codes, quantized(weight, code_type))
-
+    def _plan(self, context: Handle, result: Handle, shape: Sequence[int], dtype: torch.dtype) -> None:
         graph = call("new_graph", context)
-        call("build_forward_expand", graph, product)
+        call("build_forward_expand", graph, result)
         self.backend = call("backend_cpu_init")
         weakref.finalize(self, call, "backend_free", self.backend)
         call("backend_cpu_set_n_threads", self.backend, torch.get_num_threads())
         self.plan = call("backend_graph_plan_create", self.backend, graph)
         weakref.finalize(self, call, "backend_graph_plan_free", self.backend, self.plan)
         self.compute = library().ggml_backend_graph_plan_compute
-        elements = (c_float * (len(x) * len(weight))).from_address(call("get_data", product).value)
-        self.result = torch.frombuffer(elements, dtype=torch.float32).view(len(x), len(weight))
+        size = call("nbytes", result, gives=c_size_t)
+        contents = (ctypes.c_char * size).from_address(call("get_data", result).value)
+        self.result = torch.frombuffer(contents, dtype=dtype).view(shape)
 
     def __call__(self) -> torch.Tensor:
         self.compute(self.backend, self.plan)
@@ -112,8 +101,44 @@ class Linear:
         buffer = call("backend_alloc_ctx_tensors_from_buft", context, buffer_type)
         weakref.finalize(self, call, "backend_buffer_free", buffer)
 
-    def _matrix(self, element_type: int, shape: torch.Size, buffer_type: Handle) -> Any:
+    def _tensor(self, element_type: int, shape: torch.Size, buffer_type: Handle) -> Any:
         context = self._context()
-        matrix = call("new_tensor_2d", context, element_type, *map(c_int64, reversed(shape)))
+        tensor = call(f"new_tensor_{len(shape)}d", context, element_type, *map(c_int64, reversed(shape)))
         self._allocate(context, buffer_type)
-        return matrix
+        return tensor
+
+
+class Formula(Planned):
+    """`build(context, *tensors)` makes ggml's result from inputs of f32 or indices. `like` has its shape."""
+
+    def __init__(
+        self, build: Callable[..., Handle], inputs: Sequence[torch.Tensor], like: torch.Tensor
+    ) -> None:
+        plain = call("backend_cpu_buffer_type")
+        tensors = [self._tensor(F32 if x.is_floating_point() else I32, x.shape, plain) for x in inputs]
+        for tensor, x in zip(tensors, inputs, strict=True):
+            upload(tensor, x.float() if x.is_floating_point() else x.int())
+        context = self._context()
+        result = build(context, *tensors)
+        self._allocate(context, plain)
+        self._plan(context, result, like.shape, torch.float32 if like.is_floating_point() else torch.int32)
+
+
+class Linear(Planned):
+    """x times the transpose of a weight, planned once. With `repacks`, the weight goes where llama.cpp puts
+    it: in the first repacking buffer that takes it, if any does."""
+
+    def __init__(self, x: torch.Tensor, weight: torch.Tensor, code_type: int, repacks: bool) -> None:
+        plain = call("backend_cpu_buffer_type")
+        operand = self._tensor(F32, x.shape, plain)
+        context = self._context()
+        for buffer_type in [*(repacking_buffer_types() if repacks else []), plain]:
+            codes = self._tensor(code_type, weight.shape, buffer_type)
+            product = call("mul_mat", context, codes, operand)
+            if call("backend_dev_supports_op", cpu_device(), product, gives=c_bool):
+                break
+        self._allocate(context, plain)
+        upload(operand, x)
+        upload(codes, quantized(weight, code_type))
+
+        self._plan(context, product, (len(x), len(weight)), torch.float32)

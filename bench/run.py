@@ -95,13 +95,15 @@ class Bench:
         """A rival that needs a process of its own has it until `cleanup`."""
         yield contest.Contestant("wick", self.wick, setup)
         # NumPy has no bf16, and only emulates f16.
-        numpy = workload.numpy if setup["dtype"] in ("f32", "f64") else None
+        numpy = workload.numpy if setup["dtype"] not in ("f16", "bf16") else None
         sides = {"torch": workload.torch, "compile": workload.torch, "numpy": numpy}
         for name in self.peers:
             if sides[name]:
                 yield from (contest.Contestant(name, host, setup, name == "compile") for host in self.hosts)
 
         for name, rival in workload.rivals.items():
+            if name.startswith("ggml") and (self.options.device, setup["dtype"]) != ("cpu", "f32"):
+                continue
             if isinstance(rival, Native):
                 program = rival.program(self.options.build) if rival.program else self.program
                 worker = cleanup.enter_context(closing(Worker([program], self.variables)))
@@ -137,7 +139,11 @@ class Bench:
 
     def run_workload(self, workload: Workload) -> None:
         dtype = workload.dtype or self.options.dtype
-        name = workload.name if dtype == self.options.dtype else f"{workload.name}, {dtype}"
+        name = (
+            workload.name
+            if dtype == self.options.dtype
+            else f"{workload.name.removesuffix(', ' + dtype)}, {dtype}"
+        )
         try:
             outcome = self.hold_contest(workload, dtype)
         except contest.DisagreementError as error:

@@ -3,6 +3,8 @@
 import math
 import operator
 from collections.abc import Callable
+from ctypes import c_float
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +12,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+import ggml
 from workload import (
     NO_INTERMEDIATE,
     ONE_KERNEL,
     Array,
     Context,
+    Function,
     Inputs,
     Prepared,
     Target,
@@ -27,6 +31,12 @@ from workload import (
 
 K, M = 1 << 10, 1 << 20
 VOCABULARY = 50257
+
+Shape = tuple[int, ...]
+
+
+def text_of(shape: Shape) -> str:
+    return "x".join(f"{size // M}M" if size % M == 0 else str(size) for size in shape)
 
 
 def chain(x: Array, a: Array, b: Array, operations: int) -> Array:
@@ -87,6 +97,27 @@ def distinct(*shape: int) -> Inputs:
     return lambda: [(torch.randperm(count) - count // 2).float().view(shape)]
 
 
+def ggml_layer_norm(context: ggml.Handle, x: ggml.Handle, weight: ggml.Handle, bias: ggml.Handle) -> Any:
+    normed = ggml.call("norm", context, x, c_float(1e-5))
+    return ggml.call("add_inplace", context, ggml.call("mul_inplace", context, normed, weight), bias)
+
+
+def ggml_transposed_copy(context: ggml.Handle, x: ggml.Handle) -> Any:
+    return ggml.call("cont", context, ggml.call("transpose", context, x))
+
+
+def with_ggml(build: str | Function, workload: Workload, *more: int) -> Workload:
+    """Adds ggml as a peer in f32 on the CPU. A name is that of its function; `more` follow the inputs."""
+    function = partial(ggml.call, build) if isinstance(build, str) else build
+
+    def prepare(_: Context, *arguments: Any) -> ggml.Formula:
+        assert callable(workload.torch)
+        inputs = arguments[: len(arguments) - len(workload.settings)]
+        return ggml.Formula(lambda *tensors: function(*tensors, *more), inputs, workload.torch(*arguments))
+
+    return replace(workload, rivals={**workload.rivals, "ggml": Prepared(prepare)})
+
+
 def add(size: str, count: int) -> Workload:
     return Workload(f"add {size}", "add", normal(count, count), operator.add, operator.add)
 
@@ -98,6 +129,50 @@ def gelu(size: str, count: int, *targets: Target) -> Workload:
 
 def sum_along(x: Array, dim: int) -> Array:
     return x.sum(axis=dim, keepdims=True)
+
+
+def sum_dim(shape: Shape, dim: int) -> Workload:
+    name = f"sum {text_of(shape)} dim {dim}"
+    return Workload(name, "sum_dim", normal(shape), sum_along, sum_along, settings=[dim])
+
+
+def built_in_softmax(shape: Shape) -> Workload:
+    return Workload(f"softmax {text_of(shape)}", "softmax", normal(shape), partial(torch.softmax, dim=-1))
+
+
+def built_in_layer_norm(shape: Shape) -> Workload:
+    inputs = normal(shape, shape[-1], shape[-1])
+    return Workload(f"layer norm {text_of(shape)}", "layer_norm", inputs, torch_layer_norm)
+
+
+def transposed_copy(shape: Shape) -> Workload:
+    sides = lambda x: x.T.contiguous(), lambda x: np.ascontiguousarray(x.T)
+    return Workload(f"transposed copy {text_of(shape)}", "transposed_copy", normal(shape), *sides)
+
+
+def cumsum(shape: Shape) -> Workload:
+    sides = partial(torch.cumsum, dim=-1), partial(np.ndarray.cumsum, axis=-1)
+    return Workload(f"cumsum {text_of(shape)}", "cumsum", normal(shape), *sides)
+
+
+def argmax(shape: Shape) -> Workload:
+    sides = partial(torch.argmax, dim=-1), partial(np.ndarray.argmax, axis=-1)
+    return Workload(f"argmax {text_of(shape)}", "argmax", normal(shape), *sides)
+
+
+def sort(shape: Shape) -> Workload:
+    return Workload(f"sort {text_of(shape)}", "sort", normal(shape), lambda x: x.sort().values, np.sort)
+
+
+def select_rows(count: int, table: Shape) -> Workload:
+    return Workload(
+        f"{text_of((count,))} rows of {text_of(table)}",
+        "select_rows",
+        lambda: [torch.randn(table), torch.randint(table[0], (count,))],
+        lambda x, rows: x.index_select(0, rows),
+        lambda x, rows: x.take(rows, axis=0),
+        traffic=count * (8 + 2 * 4 * table[1]),
+    )
 
 
 def matmul(rows: int, inner: int, columns: int, *targets: Target, batch: tuple[int, ...] = ()) -> Workload:
@@ -120,8 +195,8 @@ WORKLOADS = [
     add("4", 4),
     Workload("chain of 100 on 4, each", "chain", lambda: list(torch.rand(3, 4)),
              chain, chain, settings=[100], units=100, targets=[within_ns(300)]),
-    add("64K", 64 * K),
-    add("16M", 16 * M),
+    with_ggml("add", add("64K", 64 * K)),
+    with_ggml("add", add("16M", 16 * M)),
     gelu("64K", 64 * K),
     gelu("16M", 16 * M, ONE_KERNEL, NO_INTERMEDIATE, times_as_fast(8, "torch")),
     Workload("a*b + c*d - e 16M", "five_operands", normal(*[16 * M] * 5),
@@ -130,27 +205,26 @@ WORKLOADS = [
     Workload("softmax by hand 4096x1024", "softmax_by_hand", normal(ROWS),
              partial(softmax, torch), partial(softmax, np),
              rivals={"built-in": partial(torch.softmax, dim=-1)}, targets=LIKE_BUILT_IN),
-    Workload("softmax 4096x1024", "softmax", normal(ROWS), partial(torch.softmax, dim=-1)),
+    with_ggml("soft_max", built_in_softmax(ROWS)),
     Workload("layer norm by hand 4096x1024", "layer_norm_by_hand", normal(ROWS, 1024, 1024),
              layer_norm, layer_norm,
              rivals={"built-in": torch_layer_norm}, targets=LIKE_BUILT_IN),
-    Workload("layer norm 4096x1024", "layer_norm", normal(ROWS, 1024, 1024), torch_layer_norm),
+    with_ggml(ggml_layer_norm, built_in_layer_norm(ROWS)),
 
     Workload("sum 4096x4096", "sum", normal(SQUARE), torch.sum, np.sum),
-    Workload("sum 4096x4096 dim 0", "sum_dim", normal(SQUARE), sum_along, sum_along, settings=[0]),
-    Workload("sum 4096x4096 dim 1", "sum_dim", normal(SQUARE), sum_along, sum_along, settings=[1]),
-    Workload("transposed copy 4096x4096", "transposed_copy", normal(SQUARE),
-             lambda x: x.T.contiguous(), lambda x: np.ascontiguousarray(x.T)),
-    Workload("cumsum 4096x4096", "cumsum", normal(SQUARE), lambda x: x.cumsum(-1), lambda x: x.cumsum(-1)),
-    Workload("argmax 4096x4096", "argmax", normal(SQUARE), lambda x: x.argmax(-1), lambda x: x.argmax(-1)),
+    sum_dim(SQUARE, 0),
+    with_ggml("sum_rows", sum_dim(SQUARE, 1)),
+    with_ggml(ggml_transposed_copy, transposed_copy(SQUARE)),
+    with_ggml("cumsum", cumsum(SQUARE)),
+    with_ggml("argmax", argmax(SQUARE)),
 
-    Workload("sort 1M", "sort", normal(M), lambda x: x.sort().values, np.sort),
+    sort((M,)),
     Workload("argsort 1M", "argsort", distinct(M), torch.argsort, np.argsort, dtype="f32"),
-    Workload("top 50 of 64x50257", "topk", distinct(64, VOCABULARY),
-             lambda x, k: x.topk(k).indices, numpy_topk, settings=[50], dtype="f32"),
-    Workload("4096 rows of 50257x768", "select_rows",
-             lambda: [torch.randn(VOCABULARY, 768), torch.randint(VOCABULARY, (4096,))],
-             lambda x, rows: x.index_select(0, rows), lambda x, rows: x[rows]),
+    # ggml's are in no order.
+    with_ggml("top_k", Workload("top 50 of 64x50257", "topk", distinct(64, VOCABULARY),
+                                lambda x, k: x.topk(k).indices, numpy_topk, settings=[50], dtype="f32",
+                                summary=lambda indices: indices.sort().values), 50),
+    with_ggml("get_rows", select_rows(4096, (VOCABULARY, 768))),
     Workload("scatter-add 4M into 64K", "scatter_add",
              lambda: [torch.zeros(64 * K), torch.randint(64 * K, (4 * M,)), torch.randn(4 * M)],
              lambda x, indices, values: x.scatter_add(0, indices, values), numpy_scatter_add),
