@@ -9,9 +9,9 @@
  * The mask follows those inputs if there is one: [batch, heads, queries, keys], and bool, of their dtype or
  * of the one that they are computed as. With dropout the seed comes last: u32[2], its low word first.
  *
- * Statistics are [batch, heads, queries, 2], in the computed dtype: a row's greatest score, and the logarithm
- * of the sum of exp(score - greatest). Added together, a huge mask would swallow the second. Both are 0
- * for a row that sees nothing. */
+ * Statistics are [batch, heads, queries, 2], in the computed dtype: a row's peak, which is near its greatest
+ * score, and the logarithm of the sum of exp(score - peak). Added together, a huge mask would swallow the
+ * second. Both are 0 for a row that sees nothing. */
 #pragma once
 
 #include "base/common.h"

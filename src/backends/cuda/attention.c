@@ -1,5 +1,7 @@
 /* Chooses among attention's kernels: device/attention_decode.cu for a few queries, and otherwise
  * device/attention.cu, with tensor cores if the operands allow it. */
+#include <stdlib.h>
+
 #include "backends/cuda/context.h"
 #include "backends/cuda/device/attention_arguments.h"
 #include "backends/cuda/families.h"
@@ -9,9 +11,10 @@ enum {
     CHUNK = WK_CUDA_ATTENTION_CHUNK,
     WARP = 32,
     MOST_COUNT = 1 << 29, /* the kernels count rows and heads in ints */
+    MOST_STRIDE = INT32_MAX / 2,
     FEW_QUERIES = 4,
     CLUSTER = 8,
-    SECTION_BYTES = 16 << 20,
+    SECTION_BYTES = 24 << 20,
 };
 
 typedef enum { ATTEND, DIFFERENTIATE_QUERIES, DIFFERENTIATE_KEYS, SURVEY_MASK, DECODE } pass;
@@ -19,7 +22,8 @@ typedef enum { ATTEND, DIFFERENTIATE_QUERIES, DIFFERENTIATE_KEYS, SURVEY_MASK, D
 /* All that a kernel's text depends on. */
 typedef struct {
     int pass, dtype;
-    int width; /* that tensor cores pad a row to, or 0 without them; to decode, the threads of a row */
+    int width;  /* that tensor cores pad a row to, or 0 without them; to decode, the threads of a row */
+    int panels; /* of an output, in one block */
     int groups, held_tiles, resident; /* the last is how many blocks a multiprocessor should fit */
     int general, cluster;
 } variant;
@@ -45,6 +49,7 @@ static void write_variant(wk_source *source, const void *key) {
         {"name", .text = entries[of->pass]},
         {"t", .text = wk_dtypes[of->dtype].name},
         {"width", .number = of->width},
+        {"panels", .number = of->panels},
         {"groups", .number = of->groups},
         {"held", .number = of->held_tiles},
         {"general", .number = of->general},
@@ -63,7 +68,7 @@ static void write_variant(wk_source *source, const void *key) {
     wk_source_write(source,
                     of->pass == DECODE        ? "$t, $width, $cluster"
                     : of->pass == SURVEY_MASK ? "$t"
-                    : of->width               ? "tensor_engine<$t, $width, $groups, $held>, $general"
+                    : of->width               ? "tensor_engine<$t, $width, $panels, $groups, $held>, $general"
                                               : "plain_engine<$t>, $general",
                     blanks);
     wk_source_write(source, ">(job); }\n}\n", NULL);
@@ -101,7 +106,9 @@ static bool has_whole_chunks(const call *c) {
 /* Makes the rows of `operand`, which is `view`, runs of aligned chunks: by a copy, if they are not. */
 static bool align(call *c, wk_cuda_heads *operand, const wk_view *view) {
     uint64_t strides = (uint64_t)(operand->batch | operand->head | operand->row) * wk_dtypes[c->dtype].size;
-    if (operand->column == 1 && (strides | (uintptr_t)operand->start) % CHUNK == 0) return true;
+    if (operand->column == 1 && llabs(operand->row) <= MOST_STRIDE &&
+        (strides | (uintptr_t)operand->start) % CHUNK == 0)
+        return true;
     wk_view copy;
     if (!wk_cuda_scratch_view(&c->scratch, &copy, c->dtype, WK_ATTENTION_RANK, view->layout.sizes))
         return false;
@@ -138,6 +145,7 @@ static wk_cuda_attention_arguments job_of(const wk_kernel *kernel) {
         .keys = (int)v[WK_AXIS_LENGTH],
         .size = (int)q[WK_AXIS_SIZE],
         .value_size = (int)v[WK_AXIS_SIZE],
+        .sharers = (int)(q[WK_AXIS_HEADS] / v[WK_AXIS_HEADS]),
         .least_lead = (int)arguments->least_lead,
         .most_lead = (int)arguments->most_lead,
     };
@@ -177,7 +185,7 @@ static bool decode(call *c) {
     int64_t rows = (int64_t)c->job.batches * c->job.heads * c->job.queries;
     int64_t seen = wk_lesser(c->job.keys, c->job.most_lead - c->job.least_lead + 1);
     int cluster = gpu->architecture >= 90 && rows < gpu->processors && seen > in_round ? CLUSTER : 1;
-    return launch(c, (variant){DECODE, .width = lanes, .resident = 1, .cluster = cluster}, rows * cluster, 0);
+    return launch(c, (variant){DECODE, .width = lanes, .resident = 3, .cluster = cluster}, rows * cluster, 0);
 }
 
 /* ---- Tiles ---- */
@@ -191,19 +199,28 @@ static int tensor_width(const call *c) {
 }
 
 static variant variant_for(const call *c, pass which) {
-    /* Groups, held tiles and resident blocks, for widths of 64, 128 and 256. */
-    static const int shapes[][3][3] = {
-        [ATTEND] = {{1, 1, 5}, {2, 1, 2}, {2, 1, 1}},
-        [DIFFERENTIATE_QUERIES] = {{1, 2, 4}, {1, 2, 2}, {1, 2, 1}},
-        [DIFFERENTIATE_KEYS] = {{1, 2, 3}, {1, 2, 2}, {1, 2, 1}},
+    /* The fastest on an H100. Options take more registers, and so leave room for fewer blocks. */
+    static const struct {
+        int panels, groups, held_tiles, resident, general_resident;
+    } shapes[][4] = {
+        /* width:                  none             64               128              256 */
+        [ATTEND] = {{1, 1, 0, 3, 3}, {1, 1, 1, 5, 4}, {2, 2, 1, 2, 1}, {4, 2, 1, 1, 1}},
+        [DIFFERENTIATE_QUERIES] = {{1, 1, 0, 2, 2}, {1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
+        [DIFFERENTIATE_KEYS] = {{1, 1, 0, 2, 2}, {1, 1, 2, 3, 2}, {2, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
     };
-    int width = tensor_width(c);
-    if (!width) return (variant){which, .groups = 1, .resident = 1, .general = true};
-    const int *shape = shapes[which][width / (2 * TILE)];
-    bool general = c->job.mask.start || c->job.seed || c->job.softcap > 0 || !(c->job.scale > 0x1p-64);
-    variant of = {which, .width = width, shape[0], shape[1], shape[2], general};
-    if (general)
-        of.resident = (int)wk_lesser(of.resident, width == TILE && which == ATTEND ? 4 : 2 / of.groups);
+    int width = tensor_width(c), place = (int)wk_lesser(width / TILE, 3);
+    bool general =
+        !width || c->job.mask.start || c->job.seed || c->job.softcap > 0 || !(c->job.scale > 0x1p-64);
+    const __typeof__(**shapes) *shape = &shapes[which][place];
+    variant of = {which,
+                  .width = width,
+                  shape->panels,
+                  shape->groups,
+                  shape->held_tiles,
+                  c->dtype == WK_F64 ? 1
+                  : general          ? shape->general_resident
+                                     : shape->resident,
+                  general};
     return of;
 }
 
@@ -212,7 +229,7 @@ static bool walk_tiles(call *c, pass which) {
     variant of = variant_for(c, which);
     bool by_key = which == DIFFERENTIATE_KEYS;
     int columns = by_key ? widest_row(c) : which == ATTEND ? job->value_size : job->size;
-    job->slices = (int)wk_ceil_div(columns, of.width ? WK_CUDA_ATTENTION_SLICE : TILE);
+    job->slices = (int)wk_ceil_div(columns, of.panels * TILE);
 
     int64_t heads = (int64_t)job->batches * (by_key ? job->key_heads : job->heads);
     int64_t head_bytes = (int64_t)(by_key ? job->queries : job->keys) * (job->size + job->value_size) *

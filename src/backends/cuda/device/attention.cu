@@ -2,7 +2,7 @@
  * each of which works the weights out again: then every sum has one owner, and none needs atomics.
  *
  * An engine E does the products of a group of threads:
- *     hold, fetch, fetched   bring in the group's own rows, and the block's next tile of columns
+ *     hold, fetcher, fetched bring in the group's own rows, and the block's next tile of columns
  *     start_products         sums = held x transpose(tile)
  *     weigh, start_blend     sums += weights x tile, for one slice of the tile's columns
  *     finish<N>              waits for all that was started but the last N
@@ -24,18 +24,18 @@ template <bool GENERAL, class W> inline W rate_of(const arguments &job) {
     return GENERAL ? W(LOG2_E) : W(job.scale) * W(LOG2_E);
 }
 
-/* The keys and values of a query's head. */
+/* The keys and values of one head. */
 template <class E> struct key_tiles {
-    lines<const typename E::T> k, v;
+    using T = const typename E::T;
+    lines<T> k, v;
+    typename E::fetcher fetch_k{k}, fetch_v{v};
 
-    key_tiles(const arguments &job, int batch, int head) {
-        int key_head = head / (job.heads / job.key_heads);
-        k = lines_of<const typename E::T>(job.k, batch, key_head, job.keys, job.size);
-        v = lines_of<const typename E::T>(job.v, batch, key_head, job.keys, job.value_size);
-    }
+    key_tiles(const arguments &job, int batch, int key_head)
+        : k(lines_of<T>(job.k, batch, key_head, job.keys, job.size)),
+          v(lines_of<T>(job.v, batch, key_head, job.keys, job.value_size)) {}
     void operator()(int stage, int, int left) const {
-        E::fetch(2 * stage, k.from(left));
-        E::fetch(2 * stage + 1, v.from(left));
+        fetch_k(2 * stage, left, 0);
+        fetch_v(2 * stage + 1, left, 0);
     }
     auto keys(int stage, int left) const { return E::fetched(2 * stage, k.from(left)); }
     auto values(int stage, int left) const { return E::fetched(2 * stage + 1, v.from(left)); }
@@ -45,24 +45,32 @@ template <class E> struct key_tiles {
 template <bool GENERAL, class W> struct running_softmax {
     W rate, peaks[2] = {minus_infinity<W>(), minus_infinity<W>()}, totals[2] = {};
 
-    /* Turns scores into weights, and shrinks the earlier sums to match them. */
-    template <int PANELS> void take(patch<W> &scores, patch<W> (&sums)[PANELS]) {
-        W highest[2] = {minus_infinity<W>(), minus_infinity<W>()}, shrink[2];
-        query_facts<W> facts[2];
-        EACH(i, PATCH) highest[side_of(i)] = fmax(highest[side_of(i)], scores[i]);
+    /* Raises the peaks, and shrinks the sums so far to match. */
+    template <int PANELS> void raise_to(const W (&highest)[2], patch<W> (&sums)[PANELS]) {
+        W shrink[2];
         EACH(side, 2) {
-            W peak = fmax(peaks[side], quad_peak(highest[side]) * (GENERAL ? 1 : rate)),
-              shift = shift_for(peak);
-            shrink[side] = two_to((peaks[side] - shift) * (GENERAL ? rate : 1));
-            facts[side] = {GENERAL ? 0 : shift, 0, shift};
+            W peak = fmax(peaks[side], quad_peak(highest[side]));
+            shrink[side] = two_to((peaks[side] - shift_for(peak)) * (GENERAL ? rate : 1));
             peaks[side] = peak;
             totals[side] *= shrink[side];
         }
+        EACH(i, PANELS * PATCH) sums[i / PATCH][i % PATCH] *= shrink[side_of(i)];
+    }
+
+    /* Turns scores into weights. These may pass 1 by a little, so that the peaks seldom have to move. */
+    template <int PANELS> void take(patch<W> &scores, patch<W> (&sums)[PANELS]) {
+        constexpr W SLACK = 3;
+        W highest[2] = {minus_infinity<W>(), minus_infinity<W>()};
+        EACH(i, PATCH) highest[side_of(i)] = fmax(highest[side_of(i)], scores[i]);
+        if constexpr (!GENERAL)
+            EACH(side, 2) highest[side] *= rate;
+        if (__any_sync(WHOLE_WARP, highest[0] > peaks[0] + SLACK || highest[1] > peaks[1] + SLACK))
+            raise_to(highest, sums);
         EACH(i, PATCH) {
-            scores[i] = weight_of<GENERAL>(scores[i], facts[side_of(i)], rate);
+            W shift = shift_for(peaks[side_of(i)]);
+            scores[i] = weight_of<GENERAL, W>(scores[i], {GENERAL ? 0 : shift, 0, shift}, rate);
             totals[side_of(i)] += scores[i];
         }
-        EACH(i, PANELS * PATCH) sums[i / PATCH][i % PATCH] *= shrink[side_of(i)];
     }
 
     W peak(int side) const { return GENERAL ? peaks[side] : peaks[side] * W(LN_2); }
@@ -72,12 +80,13 @@ template <class E, bool GENERAL> inline void attend(const arguments &job) {
     using T = typename E::T;
     using W = typename E::W;
     const walk<E, GENERAL, false> at(job);
-    const key_tiles<E> tiles(job, at.batch, at.own_head);
+    const key_tiles<E> tiles(job, at.batch, at.own_head / u32(job.sharers));
     await_earlier_kernels();
     auto q = E::hold(0, lines_of<const T>(job.q, at.batch, at.own_head, job.queries, job.size).from(at.top));
+    auto first = at.start(at.own_head, 1, tiles);
     running_softmax<GENERAL, W> softmax = {rate_of<GENERAL, W>(job)};
     patch<W> sums[E::PANELS] = {};
-    at.each_tile(at.own_head, 1, tiles, [&](int stage, int head, int left) {
+    at.each_tile(first, tiles, [&](int stage, int head, int left) {
         patch<W> scores;
         E::start_products(scores, q, tiles.keys(stage, left));
         E::template finish<0>(scores);
@@ -125,16 +134,17 @@ template <class E, bool GENERAL> inline void differentiate_queries(const argumen
     using T = typename E::T;
     using W = typename E::W;
     const walk<E, GENERAL, false> at(job);
-    const key_tiles<E> tiles(job, at.batch, at.own_head);
+    const key_tiles<E> tiles(job, at.batch, at.own_head / u32(job.sharers));
     await_earlier_kernels();
     auto q = E::hold(0, lines_of<const T>(job.q, at.batch, at.own_head, job.queries, job.size).from(at.top));
     auto g = E::hold(
         1, lines_of<const T>(job.gradient, at.batch, at.own_head, job.queries, job.value_size).from(at.top));
+    auto first = at.start(at.own_head, 1, tiles);
     const query_facts<W> facts[2] = {find_facts(at, at.top + first_row()),
                                      find_facts(at, at.top + first_row() + 8)};
     const W rate = rate_of<GENERAL, W>(job);
     patch<W> sums[E::PANELS] = {};
-    at.each_tile(at.own_head, 1, tiles, [&](int stage, int head, int left) {
+    at.each_tile(first, tiles, [&](int stage, int head, int left) {
         patch<W> scores, changes;
         E::start_products(scores, q, tiles.keys(stage, left));
         E::start_products(changes, g, tiles.values(stage, left));
@@ -158,6 +168,7 @@ template <class E> struct query_tiles {
     using facts_type = query_facts<typename E::W>;
     const arguments &job;
     int batch;
+    typename E::fetcher fetch_q{q(0, 0)}, fetch_g{g(0, 0)};
 
     lines<T> q(int head, int left) const {
         return lines_of<T>(job.q, batch, head, job.queries, job.size).from(left);
@@ -172,8 +183,8 @@ template <class E> struct query_tiles {
     }
     void operator()(int stage, int head, int left) const {
         constexpr int CHUNKS = sizeof(facts_type) / CHUNK;
-        E::fetch(2 * stage, q(head, left));
-        E::fetch(2 * stage + 1, g(head, left));
+        fetch_q(2 * stage, left, head * job.q.head);
+        fetch_g(2 * stage + 1, left, head * job.gradient.head);
         if (threadIdx.x < TILE * CHUNKS)
             fetch_chunk(reinterpret_cast<chunk<u32> *>(facts(stage)) + threadIdx.x,
                         reinterpret_cast<chunk<u32> *>(facts_of<typename E::W>(job, batch, head) + left) +
@@ -192,34 +203,34 @@ template <class E, bool GENERAL> inline void differentiate_keys(const arguments 
     auto v =
         E::hold(1, lines_of<const T>(job.v, at.batch, at.own_head, job.keys, job.value_size).from(at.top));
     const W rate = rate_of<GENERAL, W>(job);
-    const int sharers = job.heads / job.key_heads;
     patch<W> key_sums[E::PANELS] = {}, value_sums[E::PANELS] = {};
-    at.each_tile(at.own_head * sharers, sharers, tiles, [&](int stage, int head, int left) {
-        auto q = E::fetched(2 * stage, tiles.q(head, left)),
-             g = E::fetched(2 * stage + 1, tiles.g(head, left));
-        const query_facts<W> *facts = tiles.facts(stage) + first_column();
-        patch<W> scores, changes;
-        E::start_products(scores, k, q);
-        if constexpr (!GENERAL) E::start_products(changes, v, g);
-        E::template finish<GENERAL ? 0 : 1>(scores);
-        patch<W> slopes = at.score(scores, head, left);
-        EACH(i, PATCH) scores[i] = weight_of<GENERAL>(scores[i], facts[column_of(i)], rate);
-        u32 kept = at.drops() ? at.kept_bits(head, left) : 0;
-        patch<W> weights = scores;
-        if (at.drops()) at.drop(weights, kept);
-        auto weighed = E::weigh(weights);
-        if constexpr (GENERAL) { /* which has no registers to spare until now */
-            EACH(i, PATCH) scores[i] *= slopes[i];
-            E::start_products(changes, v, g);
-        }
-        E::template finish<0>(changes);
-        if (at.drops()) at.drop(changes, kept);
-        E::start_blend(value_sums, weighed, g, at.slice);
-        EACH(i, PATCH) changes[i] = scores[i] * (changes[i] - facts[column_of(i)].mean);
-        E::start_blend(key_sums, E::weigh(changes), q, at.slice);
-        E::template finish<0>(value_sums);
-        E::template finish<0>(key_sums);
-    });
+    at.each_tile(at.start(at.own_head * job.sharers, job.sharers, tiles), tiles,
+                 [&](int stage, int head, int left) {
+                     auto q = E::fetched(2 * stage, tiles.q(head, left)),
+                          g = E::fetched(2 * stage + 1, tiles.g(head, left));
+                     const query_facts<W> *facts = tiles.facts(stage) + first_column();
+                     patch<W> scores, changes;
+                     E::start_products(scores, k, q);
+                     if constexpr (!GENERAL) E::start_products(changes, v, g);
+                     E::template finish<GENERAL ? 0 : 1>(scores);
+                     patch<W> slopes = at.score(scores, head, left);
+                     EACH(i, PATCH) scores[i] = weight_of<GENERAL>(scores[i], facts[column_of(i)], rate);
+                     u32 kept = at.drops() ? at.kept_bits(head, left) : 0;
+                     patch<W> weights = scores;
+                     if (at.drops()) at.drop(weights, kept);
+                     auto weighed = E::weigh(weights);
+                     if constexpr (GENERAL) { /* which has no registers to spare until now */
+                         EACH(i, PATCH) scores[i] *= slopes[i];
+                         E::start_products(changes, v, g);
+                     }
+                     E::template finish<0>(changes);
+                     if (at.drops()) at.drop(changes, kept);
+                     E::start_blend(value_sums, weighed, g, at.slice);
+                     EACH(i, PATCH) changes[i] = scores[i] * (changes[i] - facts[column_of(i)].mean);
+                     E::start_blend(key_sums, E::weigh(changes), q, at.slice);
+                     E::template finish<0>(value_sums);
+                     E::template finish<0>(key_sums);
+                 });
     E::store(lines_of<T>(job.dk, at.batch, at.own_head, job.keys, job.size).from(at.top), key_sums, at.slice,
              {W(job.scale), W(job.scale)});
     E::store(lines_of<T>(job.dv, at.batch, at.own_head, job.keys, job.value_size).from(at.top), value_sums,

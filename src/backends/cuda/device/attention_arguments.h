@@ -8,7 +8,6 @@ enum {
     WK_CUDA_ATTENTION_GROUP = 128, /* by so many threads each */
     WK_CUDA_ATTENTION_STAGES = 2,  /* one tile is fetched while another is used */
     WK_CUDA_ATTENTION_DEPTH = 32,  /* what a product without tensor cores takes at a time */
-    WK_CUDA_ATTENTION_SLICE = 128, /* the most columns of an output that tensor cores add up in one block */
     WK_CUDA_ATTENTION_FACTS = 4,   /* numbers that the first backward pass leaves for each query */
     WK_CUDA_ATTENTION_CHUNK = 16,  /* bytes in one access */
     WK_CUDA_DECODE_THREADS = 256,
@@ -35,6 +34,7 @@ typedef struct {
     int mask_bytes; /* of an element, which tells its dtype */
     int batches, heads, key_heads, queries, keys, size, value_size;
     int least_lead, most_lead;
+    int sharers; /* of each key head */
     int slices;  /* blocks that share the columns of an output */
     int section; /* heads whose blocks start together */
 } wk_cuda_attention_arguments;

@@ -74,7 +74,7 @@ template <class T, int LANES, int BLOCKS> struct decoder {
 
     /* This thread's part. The earlier kernels are awaited only once the addresses are known. */
     part<W, COUNT> scan() const {
-        int key_head = head / (job.heads / job.key_heads);
+        int key_head = head / u32(job.sharers);
         const T *k = element_of<T>(job.k, batch, key_head, 0) + column,
                 *v = element_of<T>(job.v, batch, key_head, 0) + column;
         const T *own = element_of<T>(job.q, batch, head, query) + column;

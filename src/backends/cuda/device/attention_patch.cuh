@@ -38,19 +38,24 @@ inline u32 shared_address(const void *at) { return u32(__cvta_generic_to_shared(
 /* Starts to copy a chunk to shared memory, or zeros if it does not exist. */
 inline void fetch_chunk(void *to, const void *from, bool exists) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-                 "r"(exists ? CHUNK : 0)
+    asm volatile("{ .reg .pred absent; setp.eq.b32 absent, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, "
+                 "absent; }" ::"r"(shared_address(to)),
+                 "l"(from), "r"(int(exists))
                  : "memory");
 #else
     *static_cast<chunk<u32> *>(to) = exists ? *static_cast<const chunk<u32> *>(from) : chunk<u32>{};
 #endif
 }
 
-/* A barrier, after which all that the block has fetched is there. */
-inline void await_fetches() {
+inline void await_own_fetches() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
+}
+
+/* A barrier, after which all that the block has fetched is there. */
+inline void await_fetches() {
+    await_own_fetches();
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif

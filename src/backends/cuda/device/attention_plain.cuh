@@ -13,25 +13,47 @@ template <class Stored> struct plain_engine {
     static constexpr int WIDTH = 0, GROUPS = 1, PANELS = 1, HELD_TILES = 0;
     static constexpr int DEPTH = WK_CUDA_ATTENTION_DEPTH, STEP = chunk<W>::COUNT, PITCH = DEPTH + STEP;
 
-    static W *left(int line) { return reinterpret_cast<W *>(shared_memory) + line * PITCH; }
+    static W *left(int line) { return reinterpret_cast<chunk<W> *>(shared_memory)[line * (PITCH / STEP)].at; }
     static W *right(int line) { return left(TILE + line); }
 
     static held hold(int, const tile &rows) { return rows; }
-    static void fetch(int, const tile &) {}
+    struct fetcher {
+        explicit fetcher(const tile &) {}
+        void operator()(int, int, i64) const {}
+    };
     static tile fetched(int, const tile &rows) { return rows; }
     static weights weigh(const patch<W> &values) { return values; }
     template <int PENDING, class Sums> static void finish(Sums &) {}
 
+    struct alignas(4 * sizeof(T)) four {
+        T at[4];
+    };
+
+    static bool comes_in_fours(const tile &from) {
+        return from.step == 1 &&
+               (reinterpret_cast<u64>(from.start) / sizeof(T) | from.stride | from.size) % 4 == 0;
+    }
+
     /* put(row, column) = the element at that place from (top, first) on, or 0. */
     template <int ROWS, int COLUMNS, class Put>
     static void stage(const tile &from, int top, int first, Put put) {
-        constexpr int AT_ONCE = GROUP / COLUMNS;
-        int row = threadIdx.x / COLUMNS, column = threadIdx.x % COLUMNS;
-        int rows = first + column < from.size ? from.count - top - row : 0;
+        constexpr int AT_ONCE = GROUP / (COLUMNS / 4), ROUNDS = ROWS / AT_ONCE;
+        int row = threadIdx.x / (COLUMNS / 4), column = threadIdx.x % (COLUMNS / 4) * 4;
+        int rows = from.count - top - row, columns = from.size - first - column;
         const T *start = &from(top + row, first + column);
-        W values[ROWS / AT_ONCE];
-        EACH(i, ROWS / AT_ONCE) values[i] = i * AT_ONCE < rows ? widen(start[i * AT_ONCE * from.stride]) : 0;
-        EACH(i, ROWS / AT_ONCE) put(row + i * AT_ONCE, column) = values[i];
+        four loaded[ROUNDS] = {};
+        if (comes_in_fours(from)) {
+            EACH(i, ROUNDS)
+                if (i * AT_ONCE < rows && columns > 0)
+                    loaded[i] = *reinterpret_cast<const four *>(start + i * AT_ONCE * from.stride);
+        } else {
+            EACH(i, ROUNDS)
+                EACH(j, 4)
+                    if (i * AT_ONCE < rows && j < columns)
+                        loaded[i].at[j] = start[i * AT_ONCE * from.stride + j * from.step];
+        }
+        EACH(i, ROUNDS)
+            EACH(j, 4) put(row + i * AT_ONCE, column + j) = widen(loaded[i].at[j]);
     }
 
     static void multiply_staged(patch<W> &sums) {

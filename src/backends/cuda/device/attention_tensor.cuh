@@ -131,12 +131,12 @@ template <int PENDING> inline void await_batches() {}
 
 #endif
 
-/* Rows are padded to WIDTH. A group keeps what it holds in registers, unless it has HELD_TILES for that. */
-template <class Stored, int WIDTH_, int GROUPS_, int HELD_TILES_> struct tensor_engine {
+/* Rows are padded to WIDTH, and a slice is PANELS wide. An int counts the bytes from row to row.
+ * A group keeps what it holds in registers, unless it has HELD_TILES for that. */
+template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> struct tensor_engine {
     using T = Stored;
     using W = f32;
-    static constexpr int WIDTH = WIDTH_, GROUPS = GROUPS_, HELD_TILES = HELD_TILES_;
-    static constexpr int PANELS = (WIDTH < WK_CUDA_ATTENTION_SLICE ? WIDTH : WK_CUDA_ATTENTION_SLICE) / TILE;
+    static constexpr int WIDTH = WIDTH_, PANELS = PANELS_, GROUPS = GROUPS_, HELD_TILES = HELD_TILES_;
     static constexpr int STEPS = WIDTH / STEP, PER_CHUNK = chunk<T>::COUNT;
 
     template <int COUNT> struct fragments { fragment at[COUNT]; };
@@ -146,25 +146,41 @@ template <class Stored, int WIDTH_, int GROUPS_, int HELD_TILES_> struct tensor_
 
     static char *slot(int number) { return shared_memory + number * (WIDTH / TILE * PANEL_BYTES); }
 
-    template <int THREADS> static void copy(char *to, const lines<const T> &rows) {
-        constexpr int AT_ONCE = THREADS / ROW_CHUNKS;
-        int row = threadIdx.x % THREADS / ROW_CHUNKS, chunk = threadIdx.x % ROW_CHUNKS;
-        const T *from = rows.start + row * rows.stride + chunk * PER_CHUNK;
-        to += place_of(row, chunk);
-        EACH(i, TILE / AT_ONCE) {
-            EACH(panel, WIDTH / TILE) {
-                fetch_chunk(to + panel * PANEL_BYTES + i * AT_ONCE * ROW_BYTES,
-                            from + i * AT_ONCE * rows.stride + panel * TILE,
-                            row + i * AT_ONCE < rows.count && panel * TILE + chunk * PER_CHUNK < rows.size);
+    /* A thread's share of copying tiles of some rows, with THREADS - 1 others. */
+    template <int THREADS> struct copier {
+        static constexpr int AT_ONCE = THREADS / ROW_CHUNKS;
+        const char *from;
+        int stride, place, rows, columns; /* the first two count bytes */
+
+        explicit copier(const lines<const T> &all) : stride(int(all.stride) * sizeof(T)) {
+            int row = threadIdx.x % THREADS / ROW_CHUNKS, chunk = threadIdx.x % ROW_CHUNKS;
+            from = reinterpret_cast<const char *>(all.start + row * all.stride + chunk * PER_CHUNK);
+            place = place_of(row, chunk);
+            columns = all.size - chunk * PER_CHUNK;
+            rows = columns > 0 ? all.count - row : 0;
+            asm("" : "+l"(from), "+r"(place), "+r"(rows)); /* or they are worked out again for each tile */
+        }
+
+        /* The tile from row `top` on, `skipped` elements further. */
+        void operator()(int number, int top, i64 skipped) const {
+            const char *first = from + skipped * sizeof(T) + i64(top) * stride;
+            EACH(i, TILE / AT_ONCE) {
+                EACH(panel, WIDTH / TILE) {
+                    fetch_chunk(slot(number) + place + panel * PANEL_BYTES + i * AT_ONCE * ROW_BYTES,
+                                first + i64(stride) * (i * AT_ONCE) + panel * ROW_BYTES,
+                                top + i * AT_ONCE < rows && (panel == 0 || panel * TILE < columns));
+                }
             }
         }
-    }
+    };
+    using fetcher = copier<GROUPS * GROUP>;
 
     static held hold(int which, const lines<const T> &rows) {
         if constexpr (HELD_TILES > 0) {
-            char *to = slot(2 * WK_CUDA_ATTENTION_STAGES + group_number() * HELD_TILES + which);
-            copy<GROUP>(to, rows);
-            return to;
+            int number =
+                2 * WK_CUDA_ATTENTION_STAGES + (GROUPS > 1 ? group_number() : 0) * HELD_TILES + which;
+            copier<GROUP>{rows}(number, 0, 0);
+            return slot(number);
         } else {
             held kept;
             EACH(i, 4 * STEPS) {
@@ -177,7 +193,6 @@ template <class Stored, int WIDTH_, int GROUPS_, int HELD_TILES_> struct tensor_
         }
     }
 
-    static void fetch(int number, const lines<const T> &rows) { copy<GROUPS * GROUP>(slot(number), rows); }
     static tile fetched(int number, const lines<const T> &) { return slot(number); }
 
     static weights weigh(const patch<W> &values) {
@@ -233,17 +248,18 @@ template <class Stored, int WIDTH_, int GROUPS_, int HELD_TILES_> struct tensor_
     /* Neighbours trade pairs, so that a quad writes whole sectors of 32 bytes. */
     static void store(const lines<T> &to, const patch<W> (&sums)[PANELS], int slice, const W (&factors)[2]) {
         bool odd = threadIdx.x % 2;
-        EACH(n, PANELS * PANEL_STEPS * 2) {
-            int side = n % 2, step = n / 2, i = step % PANEL_STEPS * 8 + 2 * side;
-            const patch<W> &values = sums[step / PANEL_STEPS];
-            u32 near = pair_of<T>(values[i] * factors[side], values[i + 1] * factors[side]);
-            u32 far = pair_of<T>(values[i + 4] * factors[side], values[i + 5] * factors[side]);
-            u32 traded = __shfl_xor_sync(WHOLE_WARP, odd ? near : far, 1);
-            int row = first_row() + 8 * side;
-            int column = slice * PANELS * TILE + step * STEP + first_column() + (odd ? 6 : 0);
-            if (row < to.count && column < to.size)
-                *reinterpret_cast<uint2 *>(to.start + row * to.stride + column) =
-                    odd ? uint2{traded, far} : uint2{near, traded};
+        int first = slice * PANELS * TILE + first_column() + (odd ? 6 : 0);
+        EACH(side, 2) {
+            int row = first_row() + 8 * side, columns = row < to.count ? to.size - first : 0;
+            T *start = to.start + row * to.stride + first;
+            EACH(step, PANELS * PANEL_STEPS) {
+                const W *values = sums[step / PANEL_STEPS].at + step % PANEL_STEPS * 8 + 2 * side;
+                u32 near = pair_of<T>(values[0] * factors[side], values[1] * factors[side]);
+                u32 far = pair_of<T>(values[4] * factors[side], values[5] * factors[side]);
+                u32 traded = __shfl_xor_sync(WHOLE_WARP, odd ? near : far, 1);
+                uint2 four = odd ? uint2{traded, far} : uint2{near, traded};
+                if (step * STEP < columns) *reinterpret_cast<uint2 *>(start + step * STEP) = four;
+            }
         }
     }
 };

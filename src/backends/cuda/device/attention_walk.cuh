@@ -63,23 +63,35 @@ template <class E, bool GENERAL, bool BY_KEY> struct walk {
                                   survey_of(head, top, left) & WK_CUDA_MASK_SHOWS);
     }
 
-    /* Calls use(stage, head, left) for each tile that this group sees, in `count` heads from `head` on,
-     * once the block's fetch(stage, head, left) has arrived. */
-    template <class Fetch, class Use> void each_tile(int head, int count, Fetch fetch, Use use) const {
-        int stop = head + count, left = begin;
-        auto settle = [&] {
-            while ((left = next_shown(head, left)) >= end && ++head < stop) left = begin;
-        };
-        settle();
-        if (head < stop) fetch(0, head, left);
-        for (int stage = 0; head < stop; stage ^= 1) {
-            int this_head = head, this_left = left;
-            left += TILE;
-            settle();
+    struct place {
+        int head, left, stop; /* the walk is over when `head` reaches `stop` */
+    };
+
+    void settle(place &at) const {
+        while ((at.left = next_shown(at.head, at.left)) >= end && ++at.head < at.stop && BY_KEY)
+            at.left = begin;
+    }
+
+    /* Finds the first tile of a walk through `count` heads (one, unless BY_KEY), and calls fetch(stage, head,
+     * left) for it. */
+    template <class Fetch> place start(int head, int count, const Fetch &fetch) const {
+        place first = {head, begin, head + count};
+        settle(first);
+        if (first.head < first.stop) fetch(0, first.head, first.left);
+        return first;
+    }
+
+    /* Calls use(stage, head, left) for each tile that this group sees, while the block fetches the next. */
+    template <class Fetch, class Use> void each_tile(place next, const Fetch &fetch, Use use) const {
+        for (int stage = 0; next.head < next.stop; stage ^= 1) {
+            place now = next;
+            next.left += TILE;
+            settle(next);
             await_fetches();
-            if (head < stop) fetch(stage ^ 1, head, left);
-            if (group_sees(this_head, this_left)) use(stage, this_head, this_left);
+            if (next.head < next.stop) fetch(stage ^ 1, next.head, next.left);
+            if (group_sees(now.head, now.left)) use(stage, now.head, now.left);
         }
+        await_own_fetches(); /* of held rows, if there was no tile */
     }
 
     /* Turns products into scores, and gives the softcap's slopes. Unless GENERAL, it leaves the scale to
@@ -92,8 +104,13 @@ template <class E, bool GENERAL, bool BY_KEY> struct walk {
             if (job.softcap > 0) cap(scores, slopes);
             if (survey_of(head, top, left) & WK_CUDA_MASK_ALTERS) add_mask(scores, head, left);
         }
-        if (left - top + TILE - 1 > most || left - top - TILE + 1 < least || left + TILE > columns)
-            hide_outside(scores, left);
+        if (left - top + TILE - 1 > most || left + TILE > columns)
+            hide(
+                scores, left, [&](int row) { return min(row + most, columns - 1); },
+                [](int a, int b) { return a > b; });
+        if (left - top - TILE + 1 < least)
+            hide(
+                scores, left, [&](int row) { return row + least; }, [](int a, int b) { return a < b; });
         return slopes;
     }
 
@@ -119,17 +136,13 @@ template <class E, bool GENERAL, bool BY_KEY> struct walk {
         });
     }
 
-    void hide_outside(patch<W> &scores, int left) const {
-        int first = left + first_column(), from[2], to[2];
-        EACH(side, 2) {
-            int row = top + first_row() + 8 * side;
-            from[side] = row + least - first;
-            to[side] = min(row + most, columns - 1) - first;
-        }
-        EACH(i, PATCH) {
-            if (column_of(i) < from[side_of(i)] || column_of(i) > to[side_of(i)])
-                scores[i] = minus_infinity<W>();
-        }
+    /* Hides the scores whose column is `beyond` their row's edge. */
+    template <class Edge, class Beyond>
+    void hide(patch<W> &scores, int left, Edge edge_of, Beyond beyond) const {
+        int edges[2];
+        EACH(side, 2) edges[side] = edge_of(top + first_row() + 8 * side) - left - first_column();
+        EACH(i, PATCH)
+            if (beyond(column_of(i), edges[side_of(i)])) scores[i] = minus_infinity<W>();
     }
 
     bool drops() const { return GENERAL && job.seed; }
