@@ -161,7 +161,7 @@ TEST(attention_refuses_what_does_not_fit) {
     } cases[] = {{{.dropout = 1.5}, "dropout"},
                  {{.dropout = NAN}, "dropout"},
                  {{.softcap = -1}, "softcap"},
-                 {{.softcap = INFINITY}, "softcap"},
+                 {{.softcap = 1e300}, "softcap"},
                  {{.scale = NAN}, "scale"},
                  {{.window = 1}, "needs `causal`"},
                  {{.causal = true, .window = -1}, "window"}};

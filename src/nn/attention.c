@@ -1,4 +1,5 @@
 /* Scaled dot-product attention: its checks, its composite and its gradient rule. */
+#include <float.h>
 #include <math.h>
 
 #include "nn/attention_expansion.h"
@@ -18,10 +19,11 @@ static bool shapes_fit(wk_tensor *q, wk_tensor *k, wk_tensor *v) {
                      wk_tensor_text(q).text, wk_tensor_text(k).text, wk_tensor_text(v).text);
 }
 
+/* Kernels may take the numbers, and the softcap's reciprocal, as f32. */
 static bool numbers_are_valid(const wk_attention_arguments *arguments) {
-    if (!isfinite(arguments->scale))
+    if (!(fabs(arguments->scale) <= FLT_MAX))
         return wk_refuse(WK_ERR_ARGUMENT, "the scale cannot be %g", arguments->scale);
-    if (!(arguments->softcap >= 0 && isfinite(arguments->softcap)))
+    if (arguments->softcap != 0 && !(arguments->softcap >= FLT_MIN && arguments->softcap <= FLT_MAX))
         return wk_refuse(WK_ERR_ARGUMENT, "the softcap cannot be %g", arguments->softcap);
     return (arguments->dropout >= 0 && arguments->dropout <= 1) ||
            wk_refuse(WK_ERR_ARGUMENT, "dropout is a probability, from 0 to 1, not %g", arguments->dropout);

@@ -1,4 +1,5 @@
 /* Attention's kernels. On a GPU they must agree with the CPU; on the mock one of each kind must compile. */
+#include "backends/cuda/compile.h"
 #include "cuda/mock.h"
 #include "support/attention.h"
 
@@ -86,20 +87,25 @@ TEST(attention_decodes_against_a_cache) {
     };
     compare_all(device, cases, COUNT(cases));
 }
+/* clang-format on */
+
+static void expect_to_compile(const char *device, attention_case row) {
+    wk_tensor *outputs[ATTENTION_OUTPUTS];
+    int count = run_attention(wk_device_get(device), &row, row.dtype, outputs);
+    EXPECT_OK(wk_eval((wk_tensors){count, outputs}));
+}
 
 TEST(attention_compiles_for_new_and_old_gpus) {
-    static const attention_case cases[] = {
-        {WK_BF16, 1, 1, 1, 64,  64, 64, 64, .options = {.causal = true}},
-        {WK_F16,  1, 1, 1, 64,  64, 64, 64, .mask = PADDING, .forward_only = true},
-        {WK_BF16, 1, 1, 1,  1, 999, 64, 64, .forward_only = true},
-    };
-    /* clang-format on */
     if (!is_mock(device)) skip_test("only the mock has two kinds of GPU");
-    for (size_t i = 0; i < 2 * COUNT(cases); i++) {
-        const attention_case *row = &cases[i / 2];
-        if (i % 2 && row->mask) continue; /* without tensor cores, options change no kernel */
-        wk_tensor *outputs[ATTENTION_OUTPUTS];
-        int count = run_attention(wk_device_get(i % 2 ? "cuda:1" : "cuda:0"), row, row->dtype, outputs);
-        EXPECT_OK(wk_eval((wk_tensors){count, outputs}));
-    }
+    expect_to_compile("cuda:0", (attention_case){WK_BF16, 1, 1, 1, 64, 64, 64, 64, .storage = DENSE});
+    expect_to_compile("cuda:0", (attention_case){WK_BF16, 1, 1, 1, 1, 999, 64, 64, .forward_only = true});
+    expect_to_compile("cuda:1",
+                      (attention_case){WK_F16, 1, 1, 1, 9, 9, 9, 9, .mask = OWN_BIAS, .forward_only = true});
+    /* Those between the mock's two have tensor cores without wgmma. */
+    void *cubin = wk_cuda_compile(
+        "#include \"attention.cu\"\n"
+        "KERNEL(entry, 128)(arguments job) { attend<tensor_engine<f16, 64, 1, 1, 1>, false>(job); }",
+        80);
+    EXPECT_THAT(cubin, "%s", wk_error());
+    free(cubin);
 }

@@ -198,29 +198,34 @@ static int tensor_width(const call *c) {
     return (int)wk_gpu_power_of_two(wk_larger(widest_row(c), TILE));
 }
 
+typedef struct {
+    int panels, groups, held_tiles, resident;
+    int general_resident; /* options take more registers */
+} block_shape;
+
+/* The fastest on an H100. */
+/* clang-format off */
+static const block_shape block_shapes[][4] = {
+    /* width:                   none             64               128              256 */
+    [ATTEND] =                {{1, 1, 0, 3, 3}, {1, 1, 1, 5, 4}, {2, 2, 1, 2, 1}, {4, 2, 1, 1, 1}},
+    [DIFFERENTIATE_QUERIES] = {{1, 1, 0, 2, 2}, {1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
+    [DIFFERENTIATE_KEYS] =    {{1, 1, 0, 2, 2}, {1, 1, 2, 3, 2}, {2, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
+};
+/* clang-format on */
+
+/* The lean kernels find peaks before they scale, which takes a scale that is positive as an f32. */
+static bool needs_general(const wk_cuda_attention_arguments *job) {
+    return job->mask.start || job->seed || job->softcap > 0 || !((float)job->scale > 0);
+}
+
 static variant variant_for(const call *c, pass which) {
-    /* The fastest on an H100. Options take more registers, and so leave room for fewer blocks. */
-    static const struct {
-        int panels, groups, held_tiles, resident, general_resident;
-    } shapes[][4] = {
-        /* width:                  none             64               128              256 */
-        [ATTEND] = {{1, 1, 0, 3, 3}, {1, 1, 1, 5, 4}, {2, 2, 1, 2, 1}, {4, 2, 1, 1, 1}},
-        [DIFFERENTIATE_QUERIES] = {{1, 1, 0, 2, 2}, {1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
-        [DIFFERENTIATE_KEYS] = {{1, 1, 0, 2, 2}, {1, 1, 2, 3, 2}, {2, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
-    };
-    int width = tensor_width(c), place = (int)wk_lesser(width / TILE, 3);
-    bool general =
-        !width || c->job.mask.start || c->job.seed || c->job.softcap > 0 || !(c->job.scale > 0x1p-64);
-    const __typeof__(**shapes) *shape = &shapes[which][place];
-    variant of = {which,
-                  .width = width,
-                  shape->panels,
-                  shape->groups,
-                  shape->held_tiles,
-                  c->dtype == WK_F64 ? 1
-                  : general          ? shape->general_resident
-                                     : shape->resident,
+    int width = tensor_width(c);
+    const block_shape *shape = &block_shapes[which][wk_lesser(width / TILE, WK_LENGTH(*block_shapes) - 1)];
+    bool general = !width || needs_general(&c->job);
+    variant of = {which,         .width = width,    shape->panels,
+                  shape->groups, shape->held_tiles, general ? shape->general_resident : shape->resident,
                   general};
+    if (c->dtype == WK_F64) of.resident = 1;
     return of;
 }
 

@@ -77,12 +77,11 @@ template <bool GENERAL, class W> struct running_softmax {
 };
 
 template <class E, bool GENERAL> inline void attend(const arguments &job) {
-    using T = typename E::T;
     using W = typename E::W;
     const walk<E, GENERAL, false> at(job);
     const key_tiles<E> tiles(job, at.batch, at.own_head / u32(job.sharers));
     await_earlier_kernels();
-    auto q = E::hold(0, lines_of<const T>(job.q, at.batch, at.own_head, job.queries, job.size).from(at.top));
+    auto q = E::hold(0, at.input(job.q, job.size));
     auto first = at.start(at.own_head, 1, tiles);
     running_softmax<GENERAL, W> softmax = {rate_of<GENERAL, W>(job)};
     patch<W> sums[E::PANELS] = {};
@@ -102,10 +101,9 @@ template <class E, bool GENERAL> inline void attend(const arguments &job) {
         factors[side] = total == 0 ? 0 : 1 / total;
         int query = at.top + first_row() + 8 * side;
         if (query < job.queries && at.slice == 0 && threadIdx.x % QUAD == 0)
-            store_statistics<T>(job, at.batch, at.own_head, query, softmax.peak(side), total);
+            store_statistics<typename E::T>(job, at.batch, at.own_head, query, softmax.peak(side), total);
     }
-    E::store(lines_of<T>(job.result, at.batch, at.own_head, job.queries, job.value_size).from(at.top), sums,
-             at.slice, factors);
+    E::store(at.output(job.result, job.value_size), sums, at.slice, factors);
 }
 
 template <class W> inline query_facts<W> *facts_of(const arguments &job, int batch, int head) {
@@ -131,14 +129,12 @@ inline query_facts<typename E::W> find_facts(const walk<E, GENERAL, false> &at, 
 }
 
 template <class E, bool GENERAL> inline void differentiate_queries(const arguments &job) {
-    using T = typename E::T;
     using W = typename E::W;
     const walk<E, GENERAL, false> at(job);
     const key_tiles<E> tiles(job, at.batch, at.own_head / u32(job.sharers));
     await_earlier_kernels();
-    auto q = E::hold(0, lines_of<const T>(job.q, at.batch, at.own_head, job.queries, job.size).from(at.top));
-    auto g = E::hold(
-        1, lines_of<const T>(job.gradient, at.batch, at.own_head, job.queries, job.value_size).from(at.top));
+    auto q = E::hold(0, at.input(job.q, job.size));
+    auto g = E::hold(1, at.input(job.gradient, job.value_size));
     auto first = at.start(at.own_head, 1, tiles);
     const query_facts<W> facts[2] = {find_facts(at, at.top + first_row()),
                                      find_facts(at, at.top + first_row() + 8)};
@@ -158,8 +154,7 @@ template <class E, bool GENERAL> inline void differentiate_queries(const argumen
         E::start_blend(sums, E::weigh(changes), tiles.keys(stage, left), at.slice);
         E::template finish<0>(sums);
     });
-    E::store(lines_of<T>(job.dq, at.batch, at.own_head, job.queries, job.size).from(at.top), sums, at.slice,
-             {W(job.scale), W(job.scale)});
+    E::store(at.output(job.dq, job.size), sums, at.slice, {W(job.scale), W(job.scale)});
 }
 
 /* The queries of any head, with their results' gradients and their facts. */
@@ -194,14 +189,12 @@ template <class E> struct query_tiles {
 };
 
 template <class E, bool GENERAL> inline void differentiate_keys(const arguments &job) {
-    using T = typename E::T;
     using W = typename E::W;
     const walk<E, GENERAL, true> at(job);
     const query_tiles<E> tiles = {job, at.batch};
     await_earlier_kernels();
-    auto k = E::hold(0, lines_of<const T>(job.k, at.batch, at.own_head, job.keys, job.size).from(at.top));
-    auto v =
-        E::hold(1, lines_of<const T>(job.v, at.batch, at.own_head, job.keys, job.value_size).from(at.top));
+    auto k = E::hold(0, at.input(job.k, job.size));
+    auto v = E::hold(1, at.input(job.v, job.value_size));
     const W rate = rate_of<GENERAL, W>(job);
     patch<W> key_sums[E::PANELS] = {}, value_sums[E::PANELS] = {};
     at.each_tile(at.start(at.own_head * job.sharers, job.sharers, tiles), tiles,
@@ -231,10 +224,8 @@ template <class E, bool GENERAL> inline void differentiate_keys(const arguments 
                      E::template finish<0>(value_sums);
                      E::template finish<0>(key_sums);
                  });
-    E::store(lines_of<T>(job.dk, at.batch, at.own_head, job.keys, job.size).from(at.top), key_sums, at.slice,
-             {W(job.scale), W(job.scale)});
-    E::store(lines_of<T>(job.dv, at.batch, at.own_head, job.keys, job.value_size).from(at.top), value_sums,
-             at.slice, {W(1), W(1)});
+    E::store(at.output(job.dk, job.size), key_sums, at.slice, {W(job.scale), W(job.scale)});
+    E::store(at.output(job.dv, job.value_size), value_sums, at.slice, {W(1), W(1)});
 }
 
 /* Each block sums up one tile of the mask. The job's sizes are 1 where the mask is broadcast. */

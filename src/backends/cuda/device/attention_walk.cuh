@@ -40,6 +40,14 @@ template <class E, bool GENERAL, bool BY_KEY> struct walk {
         end = min(min(block_top + ROWS, rows) + most, columns);
     }
 
+    /* This group's rows of an operand. */
+    lines<const T> input(const wk_cuda_heads &view, int size) const {
+        return lines_of<const T>(view, batch, own_head, rows, size).from(top);
+    }
+    lines<T> output(const wk_cuda_heads &view, int size) const {
+        return lines_of<T>(view, batch, own_head, rows, size).from(top);
+    }
+
     int survey_of(int head, int row, int column) const {
         if (!GENERAL || !job.mask.start) return WK_CUDA_MASK_SHOWS;
         return *element_of<u8>(job.survey, batch, head, (BY_KEY ? column : row) / TILE,
