@@ -158,18 +158,14 @@ template <class E, bool GENERAL, bool BY_KEY> struct walk {
     /* A bit for each weight of the patch that dropout keeps. */
     u32 kept_bits(int head, int left) const {
         u64 seed = job.seed[0] | u64(job.seed[job.seed_stride]) << 32;
-        u64 before = (u64(batch) * job.heads + head) * wk_dropout_pairs(job.keys);
-        u32 bits = 0;
-#pragma unroll 2
-        for (int block = 0; block < PATCH / WK_PHILOX_WORDS; block++) {
+        u64 row = wk_dropout_pair(top + first_row()), column = wk_dropout_pair(left + first_column());
+        u32 query_pairs = wk_dropout_pairs(job.queries), bits = 0;
+        u64 key = (u64(batch) * job.heads + head) * wk_dropout_pairs(job.keys) + (BY_KEY ? row : column);
+        u64 first = key * query_pairs + (BY_KEY ? column : row);
+        EACH(block, PATCH / WK_PHILOX_WORDS) {
             int i = block / 2 * 8 + block % 2;
-            u64 row = wk_dropout_pair(top + first_row()),
-                column = wk_dropout_pair(left + first_column() + column_of(i));
             u32 words[WK_PHILOX_WORDS];
-            wk_philox(seed,
-                      (before + (BY_KEY ? row : column)) * wk_dropout_pairs(job.queries) +
-                          (BY_KEY ? column : row),
-                      words);
+            wk_philox(seed, first + wk_dropout_pair(column_of(i)) * (BY_KEY ? 1 : query_pairs), words);
             EACH(word, WK_PHILOX_WORDS) {
                 int row_side = BY_KEY ? word / 2 : word % 2, column_side = BY_KEY ? word % 2 : word / 2;
                 bits |= u32(words[word] >= job.threshold) << (i + 4 * column_side + 2 * row_side);
