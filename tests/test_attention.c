@@ -74,6 +74,8 @@ TEST(attention_stores_no_scores_and_copies_no_operand) {
         in[i] = wk_require_grad(wk_swap_dims(wk_squeeze(wk_narrow(fused, 2, i, 1), 2), 1, 2));
     wk_tensor *mask = computed(wk_greater(wk_arange(0, LENGTH, 1, WK_I32, device), wk_int(LENGTH - 200)));
     wk_tensor *seed = sample(device, WK_F32, WK_DIMS(1, LENGTH, HEADS * SIZE), -1, 1, 1);
+    int threads = wk_threads();
+    EXPECT_OK(wk_set_threads(2)); /* each has scratch memory */
     wk_device_trim(device);
     wk_device_stats start = start_counting(device);
     wk_tensor *joined = wk_flatten(wk_swap_dims(wk_attention(in[0], in[1], in[2], mask, causal), 1, 2), 2, 3);
@@ -84,6 +86,7 @@ TEST(attention_stores_no_scores_and_copies_no_operand) {
     EXPECT_AT_MOST(done.peak, 4 * BYTES + LENGTH * HEADS * sizeof(float[2]));
     /* Scratch memory is now in the cache. The scores would take 32 MiB. */
     EXPECT_AT_MOST(wk_device_stats_of(device).cached, 4 << 20);
+    EXPECT_OK(wk_set_threads(threads));
 }
 
 /* A weight of 0 times NaN is NaN, so only values that are never used leave no trace. */
@@ -135,6 +138,29 @@ TEST(attention_drops_weights_at_the_rate_asked_and_afresh_at_each_call) {
     EXPECT_NEAR(wk_item(wk_mean(wk_equal(wk_index(kept[0], "0, 0"), wk_index(kept[0], "0, 1")))), 0.625,
                 0.04);
     EXPECT_NEAR(wk_item(wk_mean(wk_equal(kept[0], wk_transpose(kept[0])))), 0.625, 0.05);
+}
+
+static void attend_with_dropout(wk_tensor *x, wk_tensor *outputs[2]) {
+    x = wk_require_grad(x);
+    outputs[0] = wk_attention(x, x, x, wk_none(), (wk_attention_options){.causal = true, .dropout = 0.5});
+    outputs[1] = gradient_of(outputs[0], x);
+}
+
+TEST(attention_in_a_graph_drops_afresh_at_each_run) {
+    wk_tensor *x = sample(device, WK_F32, WK_DIMS(1, 2, 9, 4), -1, 1, 0), *got[2], *want[2], *earlier = x;
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *input = wk_to(x, capture);
+    attend_with_dropout(input, got);
+    wk_graph *graph = wk_capture_end(capture, WK_TENSORS(input), WK_NO_TENSORS, (wk_tensors){2, got});
+    for (int run = 0; run < 4; run++, earlier = got[0]) {
+        wk_random_state state = wk_random_save();
+        EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(x), WK_NO_TENSORS, got, 2));
+        wk_random_restore(state);
+        attend_with_dropout(x, want);
+        for (int i = 0; i < 2; i++) EXPECT_CLOSE(got[i], want[i], 1e-6);
+        EXPECT_PRINTS(wk_all(wk_equal(got[0], earlier)), "F");
+    }
+    wk_graph_free(graph);
 }
 
 TEST(attention_takes_empty_operands) {

@@ -55,7 +55,7 @@ TEST(attention_on_tensor_cores_takes_options_with_wide_heads) {
     compare_all(device, cases, COUNT(cases));
 }
 
-TEST(attention_without_tensor_cores_takes_any_size) {
+TEST(attention_takes_singles_and_any_size) {
     static const attention_case cases[] = {
         {WK_F32,  2, 4, 2, 201, 333,  64,  64, .options = {.causal = true}, .storage = HEADS_INSIDE},
         {WK_F32,  1, 2, 1, 150, 100,  33, 130, .options = {.causal = true, .window = 40}, .storage = AWKWARD},

@@ -1,5 +1,5 @@
 /* Chooses among attention's kernels: device/attention_decode.cu for a few queries, and otherwise
- * device/attention.cu, with tensor cores if the operands allow it. */
+ * device/attention.cu, with the engine for halves if the operands allow it. */
 #include <stdlib.h>
 
 #include "backends/cuda/context.h"
@@ -22,7 +22,7 @@ typedef enum { ATTEND, DIFFERENTIATE_QUERIES, DIFFERENTIATE_KEYS, SURVEY_MASK, D
 /* All that a kernel's text depends on. */
 typedef struct {
     int pass, dtype;
-    int width;  /* that tensor cores pad a row to, or 0 without them; to decode, the threads of a row */
+    int width;  /* that tensor_engine pads a row to, or 0; to decode, the threads of a row */
     int panels; /* of an output, in one block */
     int groups, held_tiles, resident; /* the last is how many blocks a multiprocessor should fit */
     int general, cluster;
@@ -185,12 +185,12 @@ static bool decode(call *c) {
     int64_t rows = (int64_t)c->job.batches * c->job.heads * c->job.queries;
     int64_t seen = wk_lesser(c->job.keys, c->job.most_lead - c->job.least_lead + 1);
     int cluster = gpu->architecture >= 90 && rows < gpu->processors && seen > in_round ? CLUSTER : 1;
-    return launch(c, (variant){DECODE, .width = lanes, .resident = 3, .cluster = cluster}, rows * cluster, 0);
+    return launch(c, (variant){DECODE, .width = lanes, .resident = 4, .cluster = cluster}, rows * cluster, 0);
 }
 
 /* ---- Tiles ---- */
 
-/* What tensor cores pad the rows to, or 0 if they cannot take them. */
+/* What tensor_engine pads the rows to, or 0 if it cannot take them. */
 static int tensor_width(const call *c) {
     int architecture = wk_cuda_of(c->device)->architecture;
     int most = architecture == 90 ? 256 : architecture >= 80 ? 128 : 0; /* that shared memory has room for */
@@ -208,7 +208,7 @@ typedef struct {
 static const block_shape block_shapes[][4] = {
     /* width:                   none             64               128              256 */
     [ATTEND] =                {{1, 1, 0, 3, 3}, {1, 1, 1, 5, 4}, {2, 2, 1, 2, 1}, {4, 2, 1, 1, 1}},
-    [DIFFERENTIATE_QUERIES] = {{1, 1, 0, 2, 2}, {1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
+    [DIFFERENTIATE_QUERIES] = {{1, 1, 0, 3, 3}, {1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
     [DIFFERENTIATE_KEYS] =    {{1, 1, 0, 2, 2}, {1, 1, 2, 3, 2}, {2, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
 };
 /* clang-format on */

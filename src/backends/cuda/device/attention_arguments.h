@@ -7,7 +7,7 @@ enum {
     WK_CUDA_ATTENTION_TILE = 64,   /* scores are worked on in squares of this side */
     WK_CUDA_ATTENTION_GROUP = 128, /* by so many threads each */
     WK_CUDA_ATTENTION_STAGES = 2,  /* one tile is fetched while another is used */
-    WK_CUDA_ATTENTION_DEPTH = 32,  /* what a product without tensor cores takes at a time */
+    WK_CUDA_ATTENTION_DEPTH = 32,  /* what plain_engine takes at a time */
     WK_CUDA_ATTENTION_FACTS = 4,   /* numbers that the first backward pass leaves for each query */
     WK_CUDA_ATTENTION_CHUNK = 16,  /* bytes in one access */
     WK_CUDA_DECODE_THREADS = 256,
@@ -39,7 +39,7 @@ typedef struct {
     int section; /* heads whose blocks start together */
 } wk_cuda_attention_arguments;
 
-/* A block's shared memory starts with its operands. With tensor cores those are halves, `width` to a row. */
+/* A block's shared memory starts with its operands. For tensor_engine those are halves, `width` to a row. */
 static inline int wk_cuda_attention_operand_bytes(int width, int held_tiles, int computed_bytes) {
     return WK_CUDA_ATTENTION_TILE *
            (width ? (2 * WK_CUDA_ATTENTION_STAGES + held_tiles) * width * 2

@@ -1,8 +1,25 @@
-/* Attention's products without tensor cores: any float dtype, sizes and strides. attention.cu says what an
- * engine does. This one reads its operands anew for each product, a part of the depth at a time. */
+/* Attention's products for any float dtype, sizes and strides. attention.cu says what an engine does. This
+ * one reads its operands anew for each product, a part of the depth at a time. */
 #pragma once
 
 #include "attention_patch.cuh"
+
+/* An f32 as the sum of two tf32, of which tensor cores read the leading 19 bits. */
+struct split_f32 {
+    u32 high, low;
+
+    split_f32() = default;
+    explicit split_f32(f32 value)
+        : high((reinterpret<u32>(value) + 0x1000) & 0xFFFFE000),
+          low(reinterpret<u32>(value - reinterpret<f32>(high))) {}
+};
+
+inline void multiply_tf32(f32 (&sums)[4], u32 a0, u32 a1, u32 a2, u32 a3, u32 b0, u32 b1) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+}
 
 template <class Stored> struct plain_engine {
     using T = Stored;
@@ -37,27 +54,33 @@ template <class Stored> struct plain_engine {
     /* put(row, column) = the element at that place from (top, first) on, or 0. */
     template <int ROWS, int COLUMNS, class Put>
     static void stage(const tile &from, int top, int first, Put put) {
-        constexpr int AT_ONCE = GROUP / (COLUMNS / 4), ROUNDS = ROWS / AT_ONCE;
-        int row = threadIdx.x / (COLUMNS / 4), column = threadIdx.x % (COLUMNS / 4) * 4;
-        int rows = from.count - top - row, columns = from.size - first - column;
-        const T *start = &from(top + row, first + column);
-        four loaded[ROUNDS] = {};
-        if (comes_in_fours(from)) {
-            EACH(i, ROUNDS)
-                if (i * AT_ONCE < rows && columns > 0)
-                    loaded[i] = *reinterpret_cast<const four *>(start + i * AT_ONCE * from.stride);
-        } else {
-            EACH(i, ROUNDS)
-                EACH(j, 4)
-                    if (i * AT_ONCE < rows && j < columns)
-                        loaded[i].at[j] = start[i * AT_ONCE * from.stride + j * from.step];
+        if (comes_in_fours(from)) return stage_fours<ROWS, COLUMNS>(from, top, first, put);
+#pragma unroll 4
+        for (int i = threadIdx.x; i < ROWS * COLUMNS; i += GROUP) {
+            int row = i / COLUMNS, column = i % COLUMNS;
+            bool exists = top + row < from.count && first + column < from.size;
+            put(row, column) = exists ? widen(from(top + row, first + column)) : 0;
         }
-        EACH(i, ROUNDS)
-            EACH(j, 4) put(row + i * AT_ONCE, column + j) = widen(loaded[i].at[j]);
     }
 
-    static void multiply_staged(patch<W> &sums) {
-        __syncthreads();
+    template <int ROWS, int COLUMNS, class Put>
+    static void stage_fours(const tile &from, int top, int first, Put put) {
+        constexpr int DOWN = GROUP / QUAD, ALONG = 4 * QUAD, STRIPS = COLUMNS / ALONG,
+                      ROUNDS = ROWS / DOWN * STRIPS;
+        int row = threadIdx.x / QUAD, column = threadIdx.x % QUAD * 4;
+        const T *start = from.start + (top + row) * from.stride + first + column;
+        four loaded[ROUNDS] = {};
+        EACH(i, ROUNDS) {
+            int down = i / STRIPS * DOWN, along = i % STRIPS * ALONG;
+            if (top + row + down < from.count && first + column + along < from.size)
+                loaded[i] = *reinterpret_cast<const four *>(start + down * from.stride + along);
+        }
+        EACH(i, ROUNDS) {
+            EACH(j, 4) put(row + i / STRIPS * DOWN, column + i % STRIPS * ALONG + j) = widen(loaded[i].at[j]);
+        }
+    }
+
+    static void multiply_one_by_one(patch<W> &sums) {
 #pragma unroll 1
         for (int done = 0; done < DEPTH; done += STEP) {
             EACH(i, PATCH) {
@@ -66,6 +89,39 @@ template <class Stored> struct plain_engine {
                 EACH(step, STEP) sums[i] = fma(a.at[step], b.at[step], sums[i]);
             }
         }
+    }
+
+    /* Three products of tf32 parts miss only the last two bits or so of an f32's. Tensor cores add without
+     * rounding to nearest, so they get only short sums. Each thread of a quad brings a quarter of the depth.
+     */
+    static void multiply_in_parts(patch<f32> &sums) {
+        constexpr int SHARE = DEPTH / QUAD;
+        auto split = [](split_f32(&parts)[SHARE], const f32 *line) {
+            auto *share = reinterpret_cast<const chunk<f32> *>(line + threadIdx.x % QUAD * SHARE);
+            EACH(i, SHARE) parts[i] = split_f32(share[i / STEP].at[i % STEP]);
+        };
+        split_f32 upper[SHARE], lower[SHARE], b[SHARE];
+        split(upper, left(first_row()));
+        split(lower, left(first_row() + 8));
+        EACH(j, TILE / 8) {
+            split(b, right(8 * j + threadIdx.x % WARP / QUAD));
+            f32 some[4] = {};
+            auto add = [&](u32 split_f32::*of_a, u32 split_f32::*of_b) {
+                EACH(i, SHARE / 2)
+                    multiply_tf32(some, upper[2 * i].*of_a, lower[2 * i].*of_a, upper[2 * i + 1].*of_a,
+                                  lower[2 * i + 1].*of_a, b[2 * i].*of_b, b[2 * i + 1].*of_b);
+            };
+            add(&split_f32::low, &split_f32::high);
+            add(&split_f32::high, &split_f32::low);
+            add(&split_f32::high, &split_f32::high);
+            EACH(i, 4) sums[4 * j + i] += some[i];
+        }
+    }
+
+    static void multiply_staged(patch<W> &sums) {
+        __syncthreads();
+        if constexpr (is_same<W, f32> && __CUDA_ARCH__ >= 800) multiply_in_parts(sums);
+        else multiply_one_by_one(sums);
         __syncthreads();
     }
 

@@ -132,17 +132,18 @@ template <int PENDING> inline void await_batches() {}
 #endif
 
 /* Rows are padded to WIDTH, and a slice is PANELS wide. An int counts the bytes from row to row.
- * A group keeps what it holds in registers, unless it has HELD_TILES for that. */
+ * Each group holds HELD_TILES. */
 template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> struct tensor_engine {
     using T = Stored;
     using W = f32;
     static constexpr int WIDTH = WIDTH_, PANELS = PANELS_, GROUPS = GROUPS_, HELD_TILES = HELD_TILES_;
     static constexpr int STEPS = WIDTH / STEP, PER_CHUNK = chunk<T>::COUNT;
 
-    template <int COUNT> struct fragments { fragment at[COUNT]; };
     using tile = const char *;
-    using held = either<HELD_TILES == 0, fragments<STEPS>, tile>;
-    using weights = fragments<PANEL_STEPS>;
+    using held = tile;
+    struct weights {
+        fragment at[PANEL_STEPS];
+    };
 
     static char *slot(int number) { return shared_memory + number * (WIDTH / TILE * PANEL_BYTES); }
 
@@ -176,21 +177,9 @@ template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> s
     using fetcher = copier<GROUPS * GROUP>;
 
     static held hold(int which, const lines<const T> &rows) {
-        if constexpr (HELD_TILES > 0) {
-            int number =
-                2 * WK_CUDA_ATTENTION_STAGES + (GROUPS > 1 ? group_number() : 0) * HELD_TILES + which;
-            copier<GROUP>{rows}(number, 0, 0);
-            return slot(number);
-        } else {
-            held kept;
-            EACH(i, 4 * STEPS) {
-                int row = first_row() + row_of(2 * i), column = first_column() + column_of(2 * i);
-                const void *pair = rows.start + row * rows.stride + column;
-                kept.at[i / 4].at[i % 4] =
-                    row < rows.count && column < rows.size ? *static_cast<const u32 *>(pair) : 0;
-            }
-            return kept;
-        }
+        int number = 2 * WK_CUDA_ATTENTION_STAGES + (GROUPS > 1 ? group_number() : 0) * HELD_TILES + which;
+        copier<GROUP>{rows}(number, 0, 0);
+        return slot(number);
     }
 
     static tile fetched(int number, const lines<const T> &) { return slot(number); }
@@ -203,10 +192,7 @@ template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> s
 
     static void start_products(patch<W> &sums, const held &a, tile b) {
         open_batch();
-        EACH(step, STEPS) {
-            if constexpr (HELD_TILES > 0) multiply_step<T>(sums, a, b, step, step > 0);
-            else multiply_step<T, false>(sums, a.at[step], b, step, step > 0);
-        }
+        EACH(step, STEPS) multiply_step<T>(sums, a, b, step, step > 0);
         close_batch();
     }
 
