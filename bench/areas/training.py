@@ -55,7 +55,7 @@ def mlp_step(
 
 def cnn_inputs() -> list[Array]:
     """In the order of new_cnn. A stage has filters, its norm's weight and bias, and a mean and variance."""
-    inputs = [torch.rand(64, 1, 28, 28), torch.randint(10, (64,))]
+    inputs = [torch.rand(128, 1, 28, 28), torch.randint(10, (128,))]
     for n, m in itertools.pairwise((1, 32, 64)):
         inputs += [torch.randn(m, n, 3, 3) / math.sqrt(9 * n), torch.ones(m), torch.zeros(m)]
         inputs += [torch.zeros(m), torch.ones(m)]
@@ -64,6 +64,7 @@ def cnn_inputs() -> list[Array]:
 
 def cnn_step(context: Context, images: Array, labels: Array, *initial: Array) -> Callable[[], Array]:
     """The network of the Fashion-MNIST example: f32 weights, and activations in the images' dtype."""
+    torch.backends.cudnn.allow_tf32 = False  # f32 means f32, as it does for Wick
     net = [each.to(torch.float32, copy=True) for each in initial]
     stages, head = (net[:5], net[5:10]), net[10:]
     parameters = [each.requires_grad_() for each in [*stages[0][:3], *stages[1][:3], *head]]
@@ -91,7 +92,7 @@ WORKLOADS = [
         ],
     ),
     Workload(
-        "fashion cnn batch 64 adam step",
+        "fashion cnn batch 128 adam step",
         "cnn_step",
         cnn_inputs,
         Prepared(cnn_step),

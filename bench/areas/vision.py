@@ -27,6 +27,7 @@ MAPS = (32, 64, 56, 56)
 
 
 def resnet(context: Context, images: Array) -> Callable[[], Array]:
+    torch.backends.cudnn.allow_tf32 = False  # f32 means f32, as it does for Wick
     stored = load_file(Path(context.model_folder) / "model.safetensors")
     weights = {name: each.to(context.device, context.dtype, copy=True) for name, each in stored.items()}
     return partial(context.compile(resnet_logits), weights, images)
