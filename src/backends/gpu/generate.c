@@ -3,9 +3,7 @@
  * stores wait for the end of the last pass, since an output may lie over an input. */
 #include "backends/gpu/generate.h"
 
-static const struct {
-    const char *name, *formula;
-} ops[WK_OP_COUNT] = {
+const struct wk_gpu_op wk_gpu_ops[WK_OP_COUNT] = {
 #define WK_UNARY(name, takes, formula, ...) {#name, #formula},
 #define WK_MATH_UNARY(name, ...) {#name, #name "(a)"},
 #define WK_BINARY WK_UNARY
@@ -19,6 +17,7 @@ typedef struct {
     const wk_gpu_recipe *recipe;
     const wk_dialect *dialect;
     int stages[WK_MAX_INSTRUCTIONS]; /* how many passes must have ended before a value is known */
+    int arguments_at[WK_MAX_INSTRUCTIONS + 1];
     bool at_hand[WK_MAX_INSTRUCTIONS];
     int last_pass;
 } generator;
@@ -31,9 +30,12 @@ static wk_dtype type_taken(const wk_gpu_recipe *recipe, const wk_gpu_step *step)
     return !wraps ? type : type == WK_I32 ? WK_U32 : type == WK_I64 ? WK_U64 : type;
 }
 
-static void write_step(const generator *writer, const char *pattern, int id) {
+static void write_with(const generator *writer, const char *pattern, int id, int arguments_at) {
     const wk_gpu_recipe *recipe = writer->recipe;
     const wk_gpu_step *step = &recipe->steps[id];
+    int rows = recipe->walk == WK_WALK_ACROSS ? recipe->width : 1, span = wk_gpu_span_of(recipe, step);
+    int size = step->per_row ? span : span * recipe->chunks,
+        unit = step->access == WK_ACCESS_PACKED ? span : 1;
     const wk_blank blanks[] = {
         {"walk", .number = recipe->walk},
         {"chunks", .number = recipe->chunks},
@@ -47,18 +49,46 @@ static void write_step(const generator *writer, const char *pattern, int id) {
         {"level", .text = step->per_row ? "rows" : "elements"},
         {"dtype", .text = wk_dtypes[step->dtype].name},
         {"computed", .text = wk_dtypes[wk_dtypes[step->dtype].computed_as].name},
-        {"op", .text = ops[step->op].name},
-        {"formula", .text = ops[step->op].formula},
+        {"op", .text = wk_gpu_ops[step->op].name},
+        {"formula", .text = wk_gpu_ops[step->op].formula},
         {"taken", .text = wk_dtypes[type_taken(recipe, step)].name},
         {"operand", .number = step->operand},
         {"access", .number = step->access},
         {"rank", .number = step->rank},
+        {"dims", .number = step->rank - 1},
+        {"from", .text = wk_dtypes[wk_wide_of(recipe->steps[step->sources[0]].dtype)].name},
+        {"rows", .number = rows},
+        {"columns", .number = recipe->width / rows},
+        {"size", .number = size},
+        {"span", .number = span},
+        {"unit", .number = unit},
+        {"accesses", .number = size / unit},
+        {"at", .number = arguments_at / (int)sizeof(uint32_t)},
         {0},
     };
     if (pattern) wk_source_write(writer->source, pattern, blanks);
 }
 
-static void write_frame(const generator *writer, const char *pattern) { write_step(writer, pattern, 0); }
+static void write_step(const generator *writer, const char *pattern, int id) {
+    write_with(writer, pattern, id, writer->arguments_at[id]);
+}
+
+static void write_frame(const generator *writer, const char *pattern) {
+    write_with(writer, pattern, 0, writer->arguments_at[writer->recipe->count]);
+}
+
+/* As arguments.h lays them out. */
+static void place_arguments(generator *writer) {
+    size_t at = sizeof(wk_gpu_domain);
+    for (int id = 0; id < writer->recipe->count; id++) {
+        const wk_gpu_step *step = &writer->recipe->steps[id];
+        writer->arguments_at[id] = (int)at;
+        if (step->rank) at += sizeof(wk_gpu_operand) + (step->rank - 1) * sizeof(wk_gpu_dim);
+        else if (step->opcode == WK_DO_CONSTANT) at += sizeof(uint64_t);
+        else if (step->opcode == WK_DO_RANDOM) at += sizeof(wk_draw);
+    }
+    writer->arguments_at[writer->recipe->count] = (int)at;
+}
 
 static void write_statement(const generator *writer, int id) {
     write_step(writer, writer->dialect->statements[writer->recipe->steps[id].opcode], id);
@@ -140,6 +170,7 @@ static bool lanes_may_race(const wk_gpu_recipe *recipe) {
 void wk_gpu_generate(wk_source *source, const wk_gpu_recipe *recipe, const wk_dialect *dialect) {
     generator writer = {.source = source, .recipe = recipe, .dialect = dialect};
     find_stages(&writer);
+    place_arguments(&writer);
     write_frame(&writer, dialect->head);
     for (int id = 0; id < recipe->count; id++)
         write_step(&writer, dialect->arguments[recipe->steps[id].opcode], id);

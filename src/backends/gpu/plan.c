@@ -15,8 +15,6 @@ enum {
     USUAL_THREADS = 256,
     ACROSS_THREADS = 512,
     MAX_THREADS = 1024,
-    /* Leaves room for the threads that start past the end. */
-    MAX_NARROW_PLACE = INT32_MAX - (1 << 20),
 };
 
 /* One group works on a row, so a long one pays only if there are enough to occupy the device. */
@@ -31,7 +29,7 @@ static int64_t last_stride(const wk_layout *layout) {
     return layout->rank ? layout->strides[layout->rank - 1] : 0;
 }
 
-static int64_t reach_of(const wk_layout *layout) {
+int64_t wk_gpu_reach_of(const wk_layout *layout) {
     int64_t reach = 0;
     for (int dim = 0; dim < layout->rank; dim++)
         reach += (layout->sizes[dim] - 1) * llabs(layout->strides[dim]);
@@ -59,7 +57,7 @@ static survey survey_of(const wk_kernel *kernel) {
         found.broadcasts |= step->opcode == WK_DO_BROADCAST;
         const wk_view *view = operand_of(kernel, step);
         if (!view) continue;
-        found.reach = wk_larger(found.reach, reach_of(&view->layout));
+        found.reach = wk_larger(found.reach, wk_gpu_reach_of(&view->layout));
         if (step->opcode != WK_DO_INDEX && !step->per_row && last_stride(&view->layout) == 1)
             found.element_size = (int)wk_larger(found.element_size, wk_dtypes[view->dtype].size);
     }
@@ -91,23 +89,25 @@ static int64_t walk_flat(wk_gpu_plan *plan, const survey *work) {
     return work->block;
 }
 
-static int64_t walk_along(wk_gpu_plan *plan, const survey *work) {
+static int64_t walk_along(wk_gpu_plan *plan, const survey *work, wk_gpu_traits gpu) {
     wk_gpu_recipe *recipe = &plan->recipe;
     int elements = work->small ? 4 : 16;
     int lanes =
-        lanes_for(work->block, elements, work->small || work->broadcasts ? MAX_THREADS : USUAL_THREADS);
+        lanes_for(work->block, elements, work->small || work->broadcasts ? gpu.most_threads : USUAL_THREADS);
     int rows = (int)wk_larger(USUAL_THREADS / lanes, 1);
     recipe->walk = WK_WALK_ALONG;
     recipe->width = width_within(work, work->block | work->domain.columns);
     recipe->chunks = elements / recipe->width;
     recipe->holds_row = work->broadcasts && work->block <= (int64_t)lanes * elements;
-    recipe->most_threads = work->small || lanes > USUAL_THREADS ? MAX_THREADS : USUAL_THREADS;
+    recipe->most_threads = work->small || lanes > USUAL_THREADS ? gpu.most_threads : USUAL_THREADS;
     plan->grid = (wk_gpu_grid){wk_ceil_div(work->rows, rows), lanes, rows};
     return (int64_t)lanes * elements;
 }
 
-static int64_t walk_across(wk_gpu_plan *plan, const survey *work, int processors) {
+static int64_t walk_across(wk_gpu_plan *plan, const survey *work, wk_gpu_traits gpu) {
     wk_gpu_recipe *recipe = &plan->recipe;
+    int processors = gpu.processors;
+    recipe->most_threads = wk_lesser(ACROSS_THREADS, gpu.most_threads);
     int width = width_within(work, work->domain.inner), chunks = width == 1 && !work->small ? 8 : 4;
     /* Narrower groups are more groups, which saves a second stage where there are few rows. */
     int side_by_side = lanes_for(work->domain.inner, width, WARP);
@@ -115,13 +115,13 @@ static int64_t walk_across(wk_gpu_plan *plan, const survey *work, int processors
            work->rows < (int64_t)processors * side_by_side * width && work->block <= 4096)
         side_by_side /= 2;
     bool few_groups = work->rows < (int64_t)2 * processors * side_by_side * width;
-    int lanes = lanes_for(work->block, chunks, (few_groups ? ACROSS_THREADS : USUAL_THREADS) / side_by_side);
+    int lanes =
+        lanes_for(work->block, chunks, (few_groups ? recipe->most_threads : USUAL_THREADS) / side_by_side);
     side_by_side = (int)wk_larger(side_by_side, USUAL_THREADS / lanes);
     recipe->walk = WK_WALK_ACROSS;
     recipe->width = width;
     recipe->chunks = chunks;
     recipe->holds_row = false;
-    recipe->most_threads = ACROSS_THREADS;
     plan->grid = (wk_gpu_grid){wk_ceil_div(work->rows / width, side_by_side), side_by_side, lanes};
     return (int64_t)lanes * chunks;
 }
@@ -134,11 +134,11 @@ static int64_t split_of(const survey *work, int64_t groups, int64_t pace, int pr
     return pace * wk_lesser(wk_larger(groups * rounds / (2 * enough_groups), 2), 8);
 }
 
-static wk_gpu_access access_of(const wk_view *view, int width) {
+static wk_gpu_access access_of(const wk_view *view, int width, uintptr_t address) {
     const wk_layout *layout = &view->layout;
     if (width == 1 || layout->rank == 0 || layout->sizes[layout->rank - 1] % width) return WK_ACCESS_APART;
     if (last_stride(layout) == 0) return WK_ACCESS_SAME;
-    uint64_t misfit = (uintptr_t)view->memory / wk_dtypes[view->dtype].size + (uint64_t)layout->offset;
+    uint64_t misfit = address / wk_dtypes[view->dtype].size + (uint64_t)layout->offset;
     for (int dim = 0; dim < layout->rank - 1; dim++) misfit |= (uint64_t)layout->strides[dim];
     return last_stride(layout) == 1 && misfit % width == 0 ? WK_ACCESS_PACKED : WK_ACCESS_APART;
 }
@@ -156,19 +156,19 @@ WK_INLINE void pass(wk_gpu_plan *plan, const void *argument, size_t size) {
     plan->argument_bytes += size;
 }
 
-static void pass_operand(wk_gpu_plan *plan, wk_gpu_step *step, const wk_view *view) {
+static void pass_operand(wk_gpu_plan *plan, wk_gpu_step *step, const wk_view *view, bool binds) {
     const wk_layout *layout = &view->layout;
     wk_gpu_operand operand = {.offset = layout->offset, .stride = layout->rank ? layout->strides[0] : 0};
-    if (step->opcode != WK_DO_INDEX) operand.start = wk_view_start(view);
+    if (step->opcode != WK_DO_INDEX && !binds) operand.start = wk_view_start(view);
     bool in_chunks = !step->per_row || plan->recipe.walk == WK_WALK_ACROSS;
-    step->access = access_of(view, in_chunks ? plan->recipe.width : 1);
+    step->access = access_of(view, in_chunks ? plan->recipe.width : 1, binds ? 0 : (uintptr_t)view->memory);
     step->rank = wk_larger(layout->rank, 1);
     pass(plan, &operand, sizeof operand);
     for (int dim = 1; dim < layout->rank; dim++)
         pass(plan, &(wk_gpu_dim){divisor_of(layout->sizes[dim]), layout->strides[dim]}, sizeof(wk_gpu_dim));
 }
 
-static void add_step(wk_gpu_plan *plan, const wk_kernel *kernel, const wk_instruction *from) {
+static void add_step(wk_gpu_plan *plan, const wk_kernel *kernel, const wk_instruction *from, bool binds) {
     wk_gpu_step *step = &plan->recipe.steps[plan->recipe.count++];
     *step = (wk_gpu_step){.opcode = from->opcode,
                           .dtype = from->dtype,
@@ -178,7 +178,7 @@ static void add_step(wk_gpu_plan *plan, const wk_kernel *kernel, const wk_instru
     const wk_view *view = operand_of(kernel, from);
     if (view) {
         step->operand = from->operand;
-        pass_operand(plan, step, view);
+        pass_operand(plan, step, view, binds);
     } else if (from->opcode == WK_DO_CONSTANT) {
         uint64_t bits = 0;
         wk_scalar_store(&bits, 0, wk_dtypes[from->dtype].computed_as, from->constant);
@@ -190,14 +190,14 @@ static void add_step(wk_gpu_plan *plan, const wk_kernel *kernel, const wk_instru
     }
 }
 
-bool wk_gpu_plan_program(wk_gpu_plan *plan, const wk_kernel *kernel, int processors) {
+bool wk_gpu_plan_for(wk_gpu_plan *plan, const wk_kernel *kernel, wk_gpu_traits gpu) {
     const wk_program *program = kernel->arguments;
     survey work = survey_of(kernel);
     int64_t pace = !work.has_rows           ? walk_flat(plan, &work)
-                   : work.domain.inner == 1 ? walk_along(plan, &work)
-                                            : walk_across(plan, &work, processors);
-    plan->split = split_of(&work, plan->grid.groups, pace, processors);
-    plan->recipe.place = work.reach <= MAX_NARROW_PLACE ? WK_I32 : WK_I64;
+                   : work.domain.inner == 1 ? walk_along(plan, &work, gpu)
+                                            : walk_across(plan, &work, gpu);
+    plan->split = split_of(&work, plan->grid.groups, pace, gpu.processors);
+    plan->recipe.place = work.reach <= WK_GPU_MAX_NARROW_PLACE ? WK_I32 : WK_I64;
     plan->recipe.count = 0;
     plan->argument_bytes = 0;
 
@@ -205,7 +205,11 @@ bool wk_gpu_plan_program(wk_gpu_plan *plan, const wk_kernel *kernel, int process
                             divisor_of(wk_ceil_div(work.domain.columns, work.block)),
                             divisor_of(work.domain.inner)};
     pass(plan, &domain, sizeof domain);
-    for (int i = 0; i < program->count; i++) add_step(plan, kernel, &program->instructions[i]);
+    for (int i = 0; i < program->count; i++) add_step(plan, kernel, &program->instructions[i], gpu.binds);
     return plan->argument_bytes <= sizeof plan->arguments ||
            wk_refuse(WK_ERR_UNSUPPORTED, "a kernel's operands have too many dimensions in all for a GPU");
+}
+
+bool wk_gpu_plan_program(wk_gpu_plan *plan, const wk_kernel *kernel, int processors) {
+    return wk_gpu_plan_for(plan, kernel, (wk_gpu_traits){processors, MAX_THREADS, false});
 }

@@ -33,7 +33,14 @@ typedef struct {
     int x, y; /* the threads of a group; x counts fastest */
 } wk_gpu_grid;
 
-enum { WK_GPU_MAX_ARGUMENT_BYTES = 32760 };
+enum {
+    WK_GPU_MAX_ARGUMENT_BYTES = 32760,
+    /* For places that are i32. It leaves room for the threads that start past the end. */
+    WK_GPU_MAX_NARROW_PLACE = INT32_MAX - (1 << 20),
+};
+
+/* The greatest distance between two elements. */
+int64_t wk_gpu_reach_of(const wk_layout *layout);
 
 typedef struct {
     wk_gpu_recipe recipe;
@@ -43,7 +50,16 @@ typedef struct {
     _Alignas(8) char arguments[WK_GPU_MAX_ARGUMENT_BYTES];
 } wk_gpu_plan;
 
-/* Plans a WK_PROGRAM for a GPU of so many multiprocessors. Beyond the contract, outputs may be strided. */
+typedef struct {
+    int processors;
+    int most_threads; /* in one group: at least 256, which is also the fewest that a plan has */
+    bool binds;       /* memory is a handle, so every operand is given by its offset */
+} wk_gpu_traits;
+
+/* Plans a WK_PROGRAM. Beyond the contract, outputs may be strided. */
+bool wk_gpu_plan_for(wk_gpu_plan *plan, const wk_kernel *kernel, wk_gpu_traits gpu);
+
+/* The same for a CUDA GPU of so many multiprocessors. */
 bool wk_gpu_plan_program(wk_gpu_plan *plan, const wk_kernel *kernel, int processors);
 
 /* For wk_backend. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void append(wk_source *source, const char *text, size_t length) {
+void wk_source_append(wk_source *source, const char *text, size_t length) {
     source->failed =
         source->failed || !wk_array_reserve(&source->text, source->text.count + (int64_t)length + 1);
     if (source->failed) return;
@@ -19,10 +19,10 @@ static void fill_in(wk_source *source, const char *blank, size_t length, const w
         char digits[sizeof "-2147483648"];
         snprintf(digits, sizeof digits, "%d", blanks->number);
         const char *text = blanks->text ? blanks->text : digits;
-        append(source, text, strlen(text));
+        wk_source_append(source, text, strlen(text));
         return;
     }
-    append(source, blank, length);
+    wk_source_append(source, blank, length);
 }
 
 void wk_source_write(wk_source *source, const char *pattern, const wk_blank *blanks) {
@@ -31,7 +31,7 @@ void wk_source_write(wk_source *source, const char *pattern, const wk_blank *bla
         size_t length =
             is_blank ? 1 + strspn(pattern + 1, "abcdefghijklmnopqrstuvwxyz") : strcspn(pattern, "$");
         if (is_blank) fill_in(source, pattern, length, blanks);
-        else append(source, pattern, length);
+        else wk_source_append(source, pattern, length);
         pattern += length;
     }
 }

@@ -15,6 +15,7 @@ typedef struct {
     int number;
 } wk_blank;
 
+void wk_source_append(wk_source *source, const char *text, size_t length);
 void wk_source_write(wk_source *source, const char *pattern, const wk_blank *blanks);
 
 /* The text so far, or NULL with WK_ERR_MEMORY recorded. */
