@@ -19,14 +19,16 @@ from workload import (
     Workload,
     for_gpu,
     no_more_memory_than,
+    share_of_limit,
     times_as_fast,
 )
 
 VOCABULARY, PADDED_VOCABULARY = 50257, 50304
 GPT2 = Model("openai-community/gpt2", partial(write_random, vocabulary=VOCABULARY))
 PADDED_GPT2 = Model("padded-gpt2", partial(write_random, vocabulary=PADDED_VOCABULARY), published=False)
-FLOATS = 0  # gpt2_quantization
+FLOATS, Q8 = 0, 1  # gpt2_quantization
 DIRECT, REPLAYED = 0, 1
+MULTIPLIED = (12 * LAYERS * WIDTH + VOCABULARY) * WIDTH  # the weights that every token reads
 
 
 def random_tokens(*shape: int) -> Inputs:
@@ -132,24 +134,42 @@ def training(batch: int, length: int, model: Model) -> Workload:
 
 
 DECODE = decoding("gpt2 decode, each token", 32, transformers_decode)
+Q8_DECODE = replace(
+    DECODE,
+    name="gpt2 q8 decode, each token",
+    torch=None,
+    settings=[Q8, DIRECT],
+    rivals={"f32": Native("gpt2_decode", [FLOATS, DIRECT])},
+    tolerance=0.1,
+    dtype="f32",
+    traffic=MULTIPLIED * 34 // 32,
+    targets=[share_of_limit(0.8)],
+)
 MODES = ("reduce-overhead", "max-autotune")
+COMPILED = ("compile", *MODES)
 REPLAY = replace(
     decoding("gpt2 graph, each token", 128, static_decode),
     settings=[FLOATS, REPLAYED],
     rivals={"direct": Native("gpt2_decode", [FLOATS, DIRECT]), **{mode: Compiled(mode) for mode in MODES}},
+    traffic=2 * MULTIPLIED,
 )
+# The loss is f32, and hardly feels the rounding of the products.
+MIXED_TRAINING = replace(training(8, 1024, PADDED_GPT2), result_dtype="f32", tolerance=1e-3)
 
 WORKLOADS = [
-    replace(DECODE, targets=[times_as_fast(1, "torch")]),
+    replace(
+        DECODE, dtype="f32", traffic=4 * MULTIPLIED, targets=[times_as_fast(1, "torch"), share_of_limit(0.8)]
+    ),
+    Q8_DECODE,
     replace(training(4, 64, GPT2), targets=[times_as_fast(1.3, "torch"), no_more_memory_than("torch")]),
-    for_gpu("bf16", 3, "torch", DECODE),
-    for_gpu("bf16", 1, ("compile", *MODES), REPLAY),
-    # The loss is f32, and hardly feels the rounding of the products.
+    for_gpu("bf16", 3, "torch", replace(DECODE, traffic=2 * MULTIPLIED)),
+    for_gpu("bf16", 1, COMPILED, REPLAY, times_as_fast(1.5, COMPILED, "cuda")),
     for_gpu(
         "bf16",
         1,
         "torch",
-        replace(training(8, 1024, PADDED_GPT2), result_dtype="f32", tolerance=1e-3),
+        MIXED_TRAINING,
         no_more_memory_than("torch", "cuda"),
+        times_as_fast(0.9, "compile", "cuda"),
     ),
 ]
