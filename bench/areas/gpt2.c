@@ -18,12 +18,12 @@ static void prepare_decoder(job *j) {
     gpt2_format format = {j->dtype, (gpt2_quantization)j->setting[0]};
     d->model = gpt2_load(j->model_folder, gpt2_read_config(j->model_folder), format, j->device);
     d->cache = gpt2_cache_new(&d->model, wk_numel(j->in[0]));
-    // G d->step = j->setting[1] ? gpt2_capture_step(&d->model, wk_numel(j->in[0])) : NULL;
+    d->step = j->setting[1] ? gpt2_capture_step(&d->model, wk_numel(j->in[0])) : NULL;
 }
 
 static void release_decoder(job *j) {
     decoder *d = j->state;
-    // G wk_graph_free(d->step);
+    wk_graph_free(d->step);
     gpt2_cache_free(&d->cache);
     gpt2_free(&d->model);
     free(d);
@@ -58,7 +58,11 @@ static void release_trainer(job *j) {
     free(j->state);
 }
 
-static wk_tensor *gpt2_step(job *j) { return gpt2_train(j->state, j->in[0], 1e-5); }
+/* The batch comes from the host at each step, as the example's does. */
+static wk_tensor *gpt2_step(job *j) {
+    return gpt2_train(j->state, wk_from_data(wk_data(j->in[0]), wk_shape_of(j->in[0]), WK_I32, j->device),
+                      1e-5);
+}
 
 WORKLOADS({"gpt2_decode", gpt2_decode, prepare_decoder, release_decoder},
           {"gpt2_step", gpt2_step, prepare_trainer, release_trainer})
