@@ -1,6 +1,8 @@
 /* Loading cuBLASLt takes a good part of a second, and a call costs several launches' worth of host time,
  * so it gets only the products that are large enough to gain from it. */
 #include "backends/cuda/blas.h"
+#include "backends/cuda/context.h"
+#include "backends/cuda/device/row_product.h"
 #include "backends/cuda/families.h"
 
 static const wk_cuda_template matmul = {"matmul.cu", "matmul", "$t"};
@@ -21,9 +23,69 @@ static bool multiply_in_tiles(wk_device *device, const wk_gpu_product *product) 
                                    &job);
 }
 
+/* ---- One row times dense columns ---- */
+
+enum { CHUNK_BYTES = 16, WARP = 32, BLOCKS_ON_A_PROCESSOR = 8 };
+/* A column has at most one block, so a few long ones are better cut up by a program. */
+enum { FEWEST_COLUMNS = 128, MOST_DEPTH = 1 << 16 };
+
+static const int64_t *matrix_strides(const wk_gpu_product *product, const wk_view *view) {
+    return view->layout.strides + product->batch_rank;
+}
+
+static bool is_row_product(const wk_gpu_product *product) {
+    const int64_t *of_a = matrix_strides(product, &product->a), *of_b = matrix_strides(product, &product->b);
+    wk_dtype dtype = product->out.dtype;
+    uint64_t misfit = (uintptr_t)wk_view_start(&product->a) | (uintptr_t)wk_view_start(&product->b) |
+                      (uint64_t)(product->k | of_b[1]) * wk_dtypes[dtype].size;
+    return product->batches == 1 && product->m == 1 && product->n >= FEWEST_COLUMNS &&
+           product->k <= MOST_DEPTH && wk_dtypes[dtype].computed_as == WK_F32 && of_a[1] == 1 &&
+           of_b[0] == 1 && misfit % CHUNK_BYTES == 0;
+}
+
+typedef struct {
+    int32_t dtype, lanes; /* so many threads share a column */
+} row_product_kind;
+
+/* Unlike an instance of a template, it has work to do before it awaits the earlier kernels. */
+static void write_row_product(wk_source *source, const void *key) {
+    const row_product_kind *kind = key;
+    wk_source_write(
+        source,
+        "#include \"row_product.cu\"\n"
+        "KERNEL(row_times_matrix, THREADS)(const __grid_constant__ arguments job) {\n"
+        "  row_product<$dtype, $lanes>(job);\n"
+        "}\n",
+        (wk_blank[]){{"dtype", .text = wk_dtypes[kind->dtype].name}, {"lanes", .number = kind->lanes}, {0}});
+}
+
+static bool multiply_row(wk_device *device, const wk_gpu_product *product) {
+    int per_chunk = CHUNK_BYTES / wk_dtypes[product->out.dtype].size;
+    const wk_view *bias = product->bias.memory ? &product->bias : NULL;
+    wk_cuda_row_product_arguments job = {
+        .row = wk_view_start(&product->a),
+        .matrix = wk_view_start(&product->b),
+        .bias = bias ? wk_view_start(bias) : NULL,
+        .out = wk_view_start(&product->out),
+        .columns = product->n,
+        .column_stride = matrix_strides(product, &product->b)[1] / per_chunk,
+        .bias_stride = bias ? matrix_strides(product, bias)[1] : 0,
+        .chunks = (int32_t)(product->k / per_chunk),
+        .early_blocks = (uint32_t)wk_cuda_of(device)->processors * BLOCKS_ON_A_PROCESSOR,
+    };
+    int64_t lanes = wk_gpu_power_of_two(wk_ceil_div(job.chunks, WK_CUDA_ROW_PRODUCT_CHUNKS));
+    row_product_kind kind = {product->out.dtype, (int32_t)wk_lesser(wk_larger(lanes, WARP), WK_CUDA_THREADS)};
+    wk_cuda_code code = {"row_times_matrix", &kind, sizeof kind, write_row_product};
+    wk_gpu_grid grid = {wk_cuda_blocks_for(product->n * kind.lanes), WK_CUDA_THREADS, 1};
+    return wk_cuda_launch(device, &code, grid, &job);
+}
+
+/* ---- Choosing ---- */
+
 bool wk_cuda_run_matmul(wk_device *device, const wk_kernel *kernel) {
     wk_gpu_product product;
     wk_gpu_product_of(&product, kernel);
+    if (is_row_product(&product)) return multiply_row(device, &product);
     bool is_little = (double)wk_layout_count(&product.out.layout) * (double)product.k <= LITTLE_WORK;
     bool is_thin = wk_lesser(product.m, product.n) <= (is_little ? FEW_ROWS : 1);
     bool is_shallow = is_little && product.k <= SHALLOW;
