@@ -8,7 +8,8 @@
 #include "base/lock.h"
 #include "kernel/profile.h"
 
-static const wk_backend *const backends[] = {&wk_cpu_backend, &wk_reference_backend, &wk_cuda_backend};
+static const wk_backend *const backends[] = {&wk_cpu_backend, &wk_reference_backend, &wk_cuda_backend,
+                                             &wk_webgpu_backend};
 
 enum { BACKEND_COUNT = WK_LENGTH(backends), MAX_DEVICES = 16 };
 _Static_assert(BACKEND_COUNT *MAX_DEVICES <= WK_MAX_DEVICES, "a profile has room for each");

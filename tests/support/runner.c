@@ -111,9 +111,20 @@ static void skip_all(int count) {
     skipped = count;
 }
 
+/* Tests compare ints across devices, and spell them as i64. WebGPU's default is i32. */
+static void agree_on_default_int(void) {
+    wk_device_settings settings = {.int_dtype =
+                                       wk_device_supports(device_under_test, WK_I64) ? WK_I64 : WK_I32};
+    if (!device_is(device_under_test, "webgpu")) return;
+    wk_device_configure(device_under_test, settings);
+    wk_device_configure(wk_device_get("cpu"), settings);
+    wk_device_configure(wk_device_get("reference"), settings);
+}
+
 static int run_all(const struct CMUnitTest *tests, int count) {
     device_under_test = wk_device_default();
     if (device_under_test) {
+        agree_on_default_int();
         printf("Testing %s (%s)%s\n", wk_device_name(device_under_test),
                wk_device_description(device_under_test), is_eager() ? ", eagerly" : "");
         _cmocka_run_group_tests("wick", tests, (size_t)count, NULL, NULL);
