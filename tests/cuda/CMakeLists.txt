@@ -17,7 +17,7 @@ if(WICK_CUDA_HEADERS AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 set(common WK_DEVICE=cuda WK_TEST_SKIPS=${skips})
-add_test(NAME cuda.kernels COMMAND cuda_tests test_kernels)
+add_test(NAME cuda.kernels COMMAND cuda_tests test_kernels test_row_products)
 set_tests_properties(cuda.kernels PROPERTIES ENVIRONMENT "${common}" SKIP_RETURN_CODE 77)
 
 # With the mock for a driver, NVRTC compiles every kernel and no GPU is needed.

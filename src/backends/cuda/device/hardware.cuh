@@ -4,9 +4,12 @@
 #define __builtin_fabs fabs /* for half.h: NVRTC lacks that name */
 #include "base/half.h"
 
-/* A kernel may be started before the one ahead of it has ended, so each calls this first. */
+/* A kernel may be started before the one ahead of it has ended, so each calls this before it touches memory.
+ * A small one, which leaves room, lets the next start meanwhile. */
 inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
+    constexpr unsigned FEW_BLOCKS = 512;
+    if (gridDim.x <= FEW_BLOCKS) asm volatile("griddepcontrol.launch_dependents;");
     asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
