@@ -62,7 +62,7 @@ const void *wk_data(wk_tensor *t) {
     wk_node *node = t->host_copy;
     if (!node) {
         wk_tensor *real = wk_readable(t), *dense = real ? wk_contiguous(wk_unpacked(on_host(real))) : NULL;
-        if (!compute_checked(WK_TENSORS(dense), true)) return NULL;
+        if (!dense || !compute_checked(WK_TENSORS(dense), true)) return NULL;
         /* Several threads may read one handle: the first copy stays. */
         if (wk_node_of(dense) == wk_node_of(t)) node = wk_node_of(t);
         else if (atomic_compare_exchange_strong(&t->host_copy, &node, wk_node_of(dense)))
