@@ -25,6 +25,8 @@ TEST(test_kernels_of_quantized_matmul) {
 TEST(test_kernels_of_quantized_panels) {
     if (is_mock(device)) skip_test("the mock has no cuBLASLt");
     check_coded(device, (coded_case){300, 256, 300, WK_CODE_I4, .dtype = WK_BF16, .bias = true});
+    check_coded(device,
+                (coded_case){2, 1100000, 9, WK_CODE_I2, .bias = true}); /* the last panel is one column */
     for (int i = 0; i < 4; i++)
         check_coded(device,
                     (coded_case){i < 2 ? 1 : 18, 4099, 2101, WK_CODE_E2M1, .along_n = i % 2, .bias = true});

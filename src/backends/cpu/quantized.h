@@ -35,7 +35,8 @@ typedef struct {
     /* One row at a time. `arrange` lays a rounded row out for `dot`, in a group for each `group_blocks`. */
     int group_blocks, group_bytes;
     void (*arrange)(void *groups, const wk_rounded_block *blocks, int64_t count);
-    /* Sets a sum for each of `count` rows from `first` on. The weight has adjacent scales, one a block. */
+    /* Sets a sum for each of `count` rows from `first` on, four at a time. The weight has adjacent scales,
+     * one a block. */
     void (*dot)(float *sums, const void *groups, const wk_coded_matrix *weight, int64_t first, int64_t count);
 
     /* Many rows. `pack` unpacks at most `panel_width` rows by `panel_blocks` blocks, padded with zeros. */

@@ -91,7 +91,7 @@ static void plan_thin(wk_quantized_plan *plan, const rounding *how) {
     int64_t columns = wk_round_up(wk_ceil_div(blocks_a_piece, how->blocks), THIN_PIECE_UNIT);
     for (int64_t row = 0; row < product->m; row++) round_into_groups(how, row);
     plan->rows = product->m;
-    plan->columns = wk_lesser(columns, product->n);
+    plan->columns = wk_lesser(columns, wk_round_up(product->n, THIN_PIECE_UNIT));
     plan->scratch_bytes =
         has_adjacent_scales(&product->weight) ? 0 : plan->columns * how->blocks * sizeof(float);
     plan->sum = sum_thin_piece;

@@ -13,7 +13,7 @@ static const wk_cuda_template multiply_tiles = {"quantized_tiles.cu", "multiply_
 enum {
     WARP = 32,
     CODE_ALIGNMENT = 16,
-    MOST_WARP_COLUMNS = 8,
+    MOST_WARP_BITS = 32, /* a warp's columns times a code's bits: more would need too many registers */
     MOST_ROW_TILES = 8,
     MOST_HALF_ROWS = 192,   /* with more, cuBLASLt makes up for the decoding */
     PANEL_BYTES = 32 << 20, /* stays in the second cache */
@@ -37,7 +37,7 @@ static wk_cuda_instance instance_of(const wk_cuda_template *of, const wk_quantiz
 
 /* A warp takes as many columns as leave work for every processor: they share its loads of the row. */
 static bool multiply_one_row(wk_device *device, const wk_quantized_product *product) {
-    int columns = MOST_WARP_COLUMNS;
+    int columns = MOST_WARP_BITS / wk_code_bits(product->weight.type);
     while (columns > 1 && wk_cuda_blocks_for(product->n / columns * WARP) < wk_cuda_of(device)->processors)
         columns /= 2;
     wk_cuda_rounded_arguments job = arguments_of(product);

@@ -232,34 +232,31 @@ WK_INLINE floats add_scaled(floats sums, ints products, floats scales) {
 #endif
 }
 
-/* Combines all lanes of `v` into each, in a fixed order. */
 #define ACROSS(i, distance) ((i) ^ (distance) % LANES)
-#define FOLD(v, combine)                                                                                     \
-    do {                                                                                                     \
-        if (LANES > 8) v = combine(v, SHUFFLE(v, v, ACROSS, 8));                                             \
-        if (LANES > 4) v = combine(v, SHUFFLE(v, v, ACROSS, 4));                                             \
-        v = combine(v, SHUFFLE(v, v, ACROSS, 2));                                                            \
-        v = combine(v, SHUFFLE(v, v, ACROSS, 1));                                                            \
-    } while (0)
-#define PLUS(a, b) ((a) + (b))
 
-WK_INLINE ints larger(ints a, ints b) { return (a & (a > b)) | (b & ~(a > b)); }
-
-WK_INLINE int32_t peak_of_block(const float *block) {
-    ints peak = {0};
-    UNROLLED
-    for (int i = 0; i < WK_ROUNDED_BLOCK; i += LANES)
-        peak = larger(peak, *(const ints *)(block + i) & INT32_MAX);
-    FOLD(peak, larger);
-    return peak[0];
+/* to[i] = the sum of the lanes of vectors[i] */
+WK_INLINE void sum_four_vectors(float to[4], const floats vectors[4]) {
+    ints v[] = {(ints)vectors[0], (ints)vectors[1], (ints)vectors[2], (ints)vectors[3]};
+    transpose_cells(v);
+    floats sums = ((floats)v[0] + (floats)v[1]) + ((floats)v[2] + (floats)v[3]);
+    if (LANES > 8) sums += SHUFFLE(sums, sums, ACROSS, 8);
+    if (LANES > 4) sums += SHUFFLE(sums, sums, ACROSS, 4);
+    memcpy(to, &sums, 4 * sizeof *to);
 }
 
-WK_INLINE int32_t sum_of_block(const int32_t *block) {
-    ints sum = {0};
+static inline ints larger(ints a, ints b) { return (a & (a > b)) | (b & ~(a > b)); }
+static inline ints plus(ints a, ints b) { return a + b; }
+
+/* Combines the bits that `mask` keeps of a block's 32-bit elements. */
+WK_INLINE int32_t reduce_block(const void *block, int32_t mask, ints (*combine)(ints, ints)) {
+    const ints *vectors = block;
+    ints v = vectors[0] & mask;
     UNROLLED
-    for (int i = 0; i < WK_ROUNDED_BLOCK; i += LANES) sum += *(const ints *)(block + i);
-    FOLD(sum, PLUS);
-    return sum[0];
+    for (int i = 1; i < WK_ROUNDED_BLOCK / LANES; i++) v = combine(v, vectors[i] & mask);
+    if (LANES > 8) v = combine(v, SHUFFLE(v, v, ACROSS, 8));
+    if (LANES > 4) v = combine(v, SHUFFLE(v, v, ACROSS, 4));
+    v = combine(v, SHUFFLE(v, v, ACROSS, 2));
+    return combine(v, SHUFFLE(v, v, ACROSS, 1))[0];
 }
 
 #define TYPED(name) WK_PASTE(name##_, NAME)

@@ -13,7 +13,7 @@
 static void TYPED(round)(wk_rounded_block *to, int64_t step, const float *from, int64_t count) {
     typedef int8_t cell __attribute__((vector_size(CELL), aligned(1), may_alias));
     for (int64_t block = 0; block < count; block++, to += step, from += WK_ROUNDED_BLOCK) {
-        wk_rounding rounding = wk_rounding_for(peak_of_block(from));
+        wk_rounding rounding = wk_rounding_for(reduce_block(from, INT32_MAX, larger));
         int32_t codes[WK_ROUNDED_BLOCK];
 #pragma omp simd
         for (int i = 0; i < WK_ROUNDED_BLOCK; i++) codes[i] = wk_rounded_code(from[i], rounding);
@@ -25,7 +25,7 @@ static void TYPED(round)(wk_rounded_block *to, int64_t step, const float *from, 
             *v = __builtin_shufflevector(*v, *v, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
         }
         to->scale = rounding.scale;
-        to->seed = -OFFSET * sum_of_block(codes);
+        to->seed = -OFFSET * reduce_block(codes, -1, plus);
     }
 }
 
@@ -75,7 +75,7 @@ WK_INLINE TARGET floats TYPED(add_group)(floats sums, const TYPED(group) * group
 
 /* Groups are read whole, so a row's last one runs on into the next row. The codes there meet zeros, and the
  * scales are cleared, as they may not be finite. */
-WK_INLINE TARGET float TYPED(dot_row)(const TYPED(group) * groups, row_reader row, bool nears_end) {
+WK_INLINE TARGET floats TYPED(dot_row)(const TYPED(group) * groups, row_reader row, bool nears_end) {
     ints spare[4];
     floats lanes = {0};
     for (int64_t g = 0; g <= row.last_group; g++) {
@@ -88,8 +88,7 @@ WK_INLINE TARGET float TYPED(dot_row)(const TYPED(group) * groups, row_reader ro
         row.codes += GROUP_BYTES;
         row.scales += GROUP_BLOCKS * row.scale_size;
     }
-    FOLD(lanes, PLUS);
-    return lanes[0];
+    return lanes;
 }
 
 WK_INLINE TARGET void TYPED(dot_with)(wk_dtype dtype, float *sums, const TYPED(group) * groups,
@@ -106,11 +105,13 @@ WK_INLINE TARGET void TYPED(dot_with)(wk_dtype dtype, float *sums, const TYPED(g
                       .last_group = last_group,
                       .in_last_group =
                           (ints){EACH_LANE(LANE_NUMBER, _)} < (int32_t)(blocks - last_group * GROUP_BLOCKS)};
+    floats lanes[4] = {{0}};
     for (int64_t i = 0; i < count; i++, row.codes += code_step, row.scales += scale_step) {
         bool nears_end = row.codes_end - row.codes < (last_group + 1) * GROUP_BYTES ||
                          row.scales_end - row.scales < (blocks + LANES) * size;
-        sums[i] = __builtin_expect(nears_end, false) ? TYPED(dot_row)(groups, row, true)
-                                                     : TYPED(dot_row)(groups, row, false);
+        lanes[i % 4] = __builtin_expect(nears_end, false) ? TYPED(dot_row)(groups, row, true)
+                                                          : TYPED(dot_row)(groups, row, false);
+        if (i % 4 == 3 || i == count - 1) sum_four_vectors(sums + i / 4 * 4, lanes);
     }
 }
 
