@@ -106,10 +106,12 @@ fn signum_FLOAT(a: $t) -> $t { return select(with_sign_of_$t(1, a), $t(0), is_ze
 fn signum_INT(a: $t) -> $t { return $t(a > 0) - $t(a < 0); }
 
 fn is_fraction_FLOAT(a: $t) -> bool { return !is_zero_$t(a) && magnitude_bits_$t(a) < magnitude_bits_$t(1); }
+// lavapipe's round and trunc leave an f64 above 2^24 as it is.
+fn nearest_f64(a: f64) -> f64 { return with_sign_of_f64(select(a, settled_f64(abs(a) + 0x1p52) - 0x1p52, abs(a) < 0x1p52), a); }
 fn nearest_FLOAT(a: $t) -> $t { return with_sign_of_$t(round(a), a); }
 fn down_FLOAT(a: $t) -> $t { return with_sign_of_$t(select(floor(a), $t(has_sign_$t(a)), is_fraction_$t(a)), a); }
 fn up_FLOAT(a: $t) -> $t { return with_sign_of_$t(select(ceil(a), $t(!has_sign_$t(a)), is_fraction_$t(a)), a); }
-fn inward_FLOAT(a: $t) -> $t { return with_sign_of_$t(trunc(a), a); }
+fn inward_FLOAT(a: $t) -> $t { return with_sign_of_$t(floor(abs(a)), a); }
 fn nearest_INT(a: $t) -> $t { return a; }
 fn down_INT(a: $t) -> $t { return a; }
 fn up_INT(a: $t) -> $t { return a; }

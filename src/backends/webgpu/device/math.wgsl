@@ -183,8 +183,8 @@ fn log_as_pair_FLOAT(x: $t) -> vec2<$t> {
 
 fn pow_FLOAT(x: $t, y: $t) -> $t {
     const ONE = $t(1);
-    let is_whole = !is_fraction_$t(y) && trunc(y) == y;
-    let is_odd = is_whole && trunc(y * 0.5) != y * 0.5;
+    let is_whole = !is_fraction_$t(y) && floor(y) == y;
+    let is_odd = is_whole && floor(y * 0.5) != y * 0.5;
     let power = pair_product_$t(log_as_pair_$t(x), vec2(clamp(y, -0x1p100, 0x1p100), 0));
     var size = exp_of_pair_$t(power.x, select($t(0), power.y, abs(power.x) < EXP_REACH_$t));
     if is_zero_$t(x) || is_infinite_$t(x) { size = select($t(0), infinity_$t(), is_zero_$t(x) == has_sign_$t(y)); }
