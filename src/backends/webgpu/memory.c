@@ -9,8 +9,9 @@
 void *wk_webgpu_allocate(wk_device *device, size_t bytes) {
     wk_webgpu_memory *memory = calloc(1, sizeof *memory); /* wk_alloc would record a failure */
     if (!memory) return NULL;
-    /* Only the rounding of a size can pass the limit. */
-    memory->bytes = bytes < device->largest_buffer ? bytes : device->largest_buffer;
+    /* It holds whole cells. Only the rounding of a size can pass the limit. */
+    memory->bytes =
+        (size_t)wk_lesser(wk_round_up((int64_t)bytes, WK_CACHE_LINE), (int64_t)device->largest_buffer);
     wk_webgpu *gpu = wk_webgpu_enter(device);
     if (gpu)
         memory->buffer = wk_webgpu_new_buffer(
