@@ -143,6 +143,50 @@ static wk_tensor *draws_below(wk_dims shape, uint64_t range, wk_device *device) 
     return wk_add(whole, wk_less(wk_add(wk_mul(words, wk_uint(range)), fraction), fraction));
 }
 
+/* ---- The same numbers on a device without ints of 64 bits ---- */
+
+typedef struct {
+    wk_tensor *low, *high;
+} halves;
+
+static halves random_halves(wk_dims shape, wk_device *device) {
+    if (!wk_dims_are_valid(shape) || !wk_shape_is_valid(shape.count, shape.at)) return (halves){0};
+    wk_tensor *pairs = random_words(WK_DIMS(wk_product(shape.count, shape.at), 2), WK_U32, device);
+    return (halves){wk_reshape(wk_narrow(pairs, 1, 0, 1), shape),
+                    wk_reshape(wk_narrow(pairs, 1, 1, 1), shape)};
+}
+
+static wk_tensor *high_product(wk_tensor *words, uint32_t factor) {
+    wk_tensor *half = wk_int(16), *low_bits = wk_uint(UINT16_MAX);
+    wk_tensor *low = wk_bitwise_and(words, low_bits), *high = wk_bitwise_right_shift(words, half);
+    wk_tensor *factor_low = wk_uint(factor & UINT16_MAX), *factor_high = wk_uint(factor >> 16);
+    wk_tensor *middle =
+        wk_add(wk_mul(high, factor_low), wk_bitwise_right_shift(wk_mul(low, factor_low), half));
+    wk_tensor *carry =
+        wk_bitwise_right_shift(wk_add(wk_mul(low, factor_high), wk_bitwise_and(middle, low_bits)), half);
+    return wk_add(wk_add(wk_mul(high, factor_high), wk_bitwise_right_shift(middle, half)), carry);
+}
+
+/* draws_below as u32, for a range of at most 2^32. */
+static wk_tensor *narrow_draws_below(wk_dims shape, uint64_t range, wk_device *device) {
+    halves words = random_halves(shape, device);
+    if (range > UINT32_MAX)
+        return random_halves(shape, device).high ? words.high : NULL; /* no fraction carries */
+    wk_tensor *fraction = high_product(words.low, (uint32_t)range);
+    wk_tensor *carry = wk_less(wk_add(wk_mul(words.high, wk_uint(range)), fraction), fraction);
+    return wk_add(high_product(words.high, (uint32_t)range), carry);
+}
+
+/* In i64, or in 32 bits where the device has no more and the numbers fit. */
+static wk_tensor *draws_between(wk_dims shape, int64_t low, int64_t high, wk_device *device) {
+    uint64_t range = (uint64_t)high - (uint64_t)low;
+    bool fits_i32 = low >= INT32_MIN && high - 1 <= INT32_MAX, fits_u32 = low >= 0 && high - 1 <= UINT32_MAX;
+    wk_tensor *draws = wk_device_supports(device, WK_U64) || !(fits_i32 || fits_u32)
+                           ? wk_cast(draws_below(shape, range, device), WK_I64)
+                           : wk_cast(narrow_draws_below(shape, range, device), fits_i32 ? WK_I32 : WK_U32);
+    return low == 0 ? draws : wk_add(draws, wk_int(low));
+}
+
 wk_tensor *wk_random_int(wk_dims shape, int64_t low, int64_t high, wk_dtype dtype, wk_device *device) {
     WK_ENTER;
     if (!wk_device_resolve(device, &dtype)) return NULL;
@@ -150,14 +194,17 @@ wk_tensor *wk_random_int(wk_dims shape, int64_t low, int64_t high, wk_dtype dtyp
                                                 !wk_scalar_fits((wk_scalar){.i = high - 1}, WK_I64, dtype))))
         return wk_fail(WK_ERR_ARGUMENT, "[%" PRId64 ", %" PRId64 ") is no range of %s numbers", low, high,
                        wk_dtype_name(dtype));
-    wk_tensor *draws = wk_cast(draws_below(shape, (uint64_t)high - (uint64_t)low, device), WK_I64);
-    if (low != 0) draws = wk_add(draws, wk_int(low));
+    wk_tensor *draws = draws_between(shape, low, high, device);
     return wk_give(wk_as(low >= 0 ? wk_bounded(draws, high) : draws, dtype, device));
 }
 
 wk_tensor *wk_random_permutation(int64_t size, wk_device *device) {
     WK_ENTER;
-    return wk_give(wk_argsort(random_words(WK_DIMS(size), WK_U64, device), 0, false));
+    if (wk_device_supports(device, WK_U64))
+        return wk_give(wk_argsort(random_words(WK_DIMS(size), WK_U64, device), 0, false));
+    halves keys = random_halves(WK_DIMS(size), device);
+    wk_tensor *by_low = wk_argsort(keys.low, 0, false);
+    return wk_give(wk_select(by_low, 0, wk_argsort(wk_select(keys.high, 0, by_low), 0, false)));
 }
 
 /* Gumbel's trick: the greatest of the logits plus such noise has the softmax's distribution. */
