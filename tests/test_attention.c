@@ -66,7 +66,7 @@ TEST(attention_gives_the_same_bits_on_any_number_of_threads) {
 }
 
 TEST(attention_stores_no_scores_and_copies_no_operand) {
-    if (device_is(device, "reference")) skip_test("it expands attention");
+    if (device_is(device, "reference") || device_is(device, "webgpu")) skip_test("it expands attention");
     enum { LENGTH = 2048, HEADS = 2, SIZE = 8, BYTES = LENGTH * HEADS * SIZE * sizeof(float) };
     wk_tensor *fused = sample(device, WK_F32, WK_DIMS(1, LENGTH, 3, HEADS, SIZE), -1, 1, 0), *in[3],
               *grads[3];
@@ -91,7 +91,7 @@ TEST(attention_stores_no_scores_and_copies_no_operand) {
 
 /* A weight of 0 times NaN is NaN, so only values that are never used leave no trace. */
 TEST(attention_skips_blocks_that_are_hidden) {
-    if (device_is(device, "reference")) skip_test("it expands attention");
+    if (device_is(device, "reference") || device_is(device, "webgpu")) skip_test("it expands attention");
     enum { KEYS = 1200, SEEN = 100, MARGIN = 300, QUERIES = 70 };
     wk_tensor *key = wk_arange(0, KEYS, 1, WK_I32, device),
               *is_last = wk_greater_equal(key, wk_int(KEYS - SEEN));

@@ -1,4 +1,6 @@
 /* Promotion, literals and casts. */
+#include <float.h>
+
 #include "support/test.h"
 
 static wk_tensor *ones(wk_device *device, wk_dtype dtype) { return wk_ones(WK_DIMS(2), dtype, device); }
@@ -169,6 +171,8 @@ TEST(every_cast_agrees_with_the_reference_on_random_bits) {
         host_array data = host_zeros(from, WK_DIMS(1003));
         for (int64_t i = 0; i < data.count; i++)
             host_set_bits(data, i, next_random(&random) >> (i % 2 ? i % 64 : 0));
+        for (int64_t i = 0; i < data.count && !keeps_subnormals(device); i++)
+            if (fabs(host_number(data, i)) < FLT_MIN) host_set_number(data, i, 0);
         wk_tensor *x = host_upload(data, device), *judged = host_upload(data, wk_device_get("reference"));
         FOR_EACH_DTYPE(device, to) {
             describe_case("%s to %s", wk_dtype_name(from), wk_dtype_name(to));

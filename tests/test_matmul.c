@@ -189,7 +189,6 @@ TEST(matmul_of_ints_is_exact_and_wraps) {
 }
 
 TEST(matmul_keeps_a_nan_to_its_own_row_and_column) {
-    if (device_is(device, "webgpu")) skip_test("WGSL leaves NaN undefined");
     for (int64_t m = 2; m <= 7; m += 5) {
         for (layout how = ROW_MAJOR; how <= TRANSPOSED; how++) {
             describe_case("%d rows, %s", (int)m, layout_names[how]);

@@ -1,5 +1,5 @@
 /* Every kind of kernel, at the sizes where the backend changes from one to another. On a GPU the results
- * must be the CPU's; on the mock the kernels must compile. */
+ * must be the CPU's; on the mock the kernels must compile. The WebGPU backend runs these too. */
 #include "cuda/mock.h"
 
 typedef wk_tensor *computation(wk_tensor *x);
@@ -17,6 +17,7 @@ static void expect_like_cpu(wk_tensor *got, wk_tensor *want, double tolerance) {
 /* A float result may be off by `epsilons` times its dtype's. */
 static void compare_one(wk_device *device, const char *name, computation *compute, input given,
                         double epsilons) {
+    if (!wk_device_supports(device, given.dtype)) return;
     wk_scope scope = wk_scope_begin();
     describe_case("%s of %s", name, type_text(given.dtype, given.shape).text);
     double high = is_float(given.dtype) ? 1 : 100,
@@ -76,8 +77,9 @@ static wk_tensor *math_functions(wk_tensor *x) {
 
 static wk_tensor *every_cast(wk_tensor *x) {
     wk_tensor *sum = wk_num(0);
-    for (wk_dtype dtype = WK_BOOL; dtype <= WK_F64; dtype++)
-        sum = wk_add(sum, wk_cast(wk_cast(whole(x), dtype), WK_F64));
+    wk_device *device = wk_device_default();
+    wk_dtype widest = wk_device_supports(device, WK_F64) ? WK_F64 : WK_F32;
+    FOR_EACH_DTYPE(device, dtype) sum = wk_add(sum, wk_cast(wk_cast(whole(x), dtype), widest));
     return sum;
 }
 
@@ -151,7 +153,8 @@ TEST(copies_work_between_any_strides) {
 }
 
 static wk_tensor *indices_below(int64_t limit, wk_dims shape, wk_tensor *beside) {
-    return sample(wk_device_of(beside), WK_I64, shape, 0, (double)limit, 2);
+    return sample(wk_device_of(beside), wk_device_settings_of(wk_device_of(beside)).int_dtype, shape, 0,
+                  (double)limit, 2);
 }
 
 static wk_tensor *selected_rows(wk_tensor *x) {
@@ -270,6 +273,7 @@ TEST(large_products_of_floats_go_to_cublas) {
 }
 
 TEST(tf32_is_used_only_on_request) {
+    if (!device_is(device, "cuda")) skip_test("only CUDA has tf32");
     if (is_mock(device)) skip_test("cuBLASLt needs a GPU");
     bool allowed = in_new_process(NULL);
     if (allowed) EXPECT_OK(wk_device_configure(device, (wk_device_settings){.allow_tf32 = true}));

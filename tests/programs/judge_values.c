@@ -126,12 +126,28 @@ static bool no_fault_at(int64_t at, int place, host_array got, host_array want, 
                        element_text(got, at).text, element_text(want, at).text, judge);
 }
 
+/* Of the type that it is computed in. */
+static bool has_subnormals(host_array array) {
+    for (int64_t i = 0; i < array.count; i++) {
+        double size = fabs(host_number(array, i));
+        if (size > 0 && size < (array.dtype == WK_F64 ? DBL_MIN : FLT_MIN)) return true;
+    }
+    return false;
+}
+
+static bool meets_subnormals(const trial *t, const host_array *results) {
+    bool meets = has_subnormals(t->want);
+    for (int i = 0; i < t->step->input_count; i++) meets |= has_subnormals(results[t->step->inputs[i]]);
+    return meets;
+}
+
 void judge_against_reference(const program *p, const host_array *results) {
     for (int i = 0; i < p->count; i++) {
         const step *s = &p->steps[i];
         if (s->op == &literal_operation) continue;
         trial t = {s, results[i], .want = run_on_reference(p, s, results, NULL)};
-        if (same_type(i, t.got, t.want))
+        if (same_type(i, t.got, t.want) &&
+            (keeps_subnormals(wk_device_default()) || !meets_subnormals(&t, results)))
             no_fault_at(first_fault(p, &t, results), i, t.got, t.want, "on the reference device");
         host_free(t.want);
     }

@@ -20,6 +20,8 @@ bool device_is(wk_device *device, const char *kind) {
     return strcspn(name, ":") == strlen(kind) && strncmp(name, kind, strlen(kind)) == 0;
 }
 
+bool keeps_subnormals(wk_device *device) { return !device_is(device, "webgpu"); }
+
 bool is_eager(void) {
     const char *setting = getenv("WK_EAGER");
     return setting && strcmp(setting, "1") == 0;

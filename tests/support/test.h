@@ -38,6 +38,8 @@ void skip_if_sanitized(const char *reason);
 /* Whether `device` is of that kind: "cuda" matches "cuda:1". */
 bool device_is(wk_device *device, const char *kind);
 bool is_eager(void);
+/* WebGPU lets an adapter take f32 and f64 subnormals for zeros. */
+bool keeps_subnormals(wk_device *device);
 
 static inline size_t in_use(wk_device *device) { return wk_device_stats_of(device).in_use; }
 
