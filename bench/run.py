@@ -106,7 +106,8 @@ class Bench:
                 continue
             if isinstance(rival, Native):
                 program = rival.program(self.options.build) if rival.program else self.program
-                worker = cleanup.enter_context(closing(Worker([program], self.variables)))
+                variables = self.variables | {"WK_DEVICE": rival.device or self.options.device}
+                worker = cleanup.enter_context(closing(Worker([program], variables)))
                 settings = workload.settings if rival.settings is None else rival.settings
                 yield contest.Contestant(
                     name, worker, setup | {"function": rival.function, "settings": settings}

@@ -77,6 +77,7 @@ class Worker:
 def start_peer_workers(device: str, variables: dict[str, str]) -> list[Worker]:
     """On the CPU each peer runs both tuned and as it comes, and its better time counts. Unbound, two OpenMP
     threads can wake on one core, and then wait for each other for milliseconds."""
+    device = device.replace("webgpu", "cuda")  # PyTorch has no WebGPU backend
     command = [sys.executable, str(Path(__file__).with_name("peer_worker.py")), device]
     tunings = [{"GLIBC_TUNABLES": TUNED_MALLOC, "OMP_PROC_BIND": "true"}, {}] if device == "cpu" else [{}]
     return [Worker(command, variables | tuning) for tuning in tunings]

@@ -62,6 +62,7 @@ class Native:
     function: str
     settings: Sequence[int] | None = None  # where they are not the workload's
     program: Callable[[Path], Path] | None = None  # given the build folder, builds it if need be
+    device: str | None = None  # where it is not the run's
 
 
 @dataclass(frozen=True)
