@@ -47,3 +47,14 @@ TEST(convolution_of_f32_keeps_its_digits) {
     weight = wk_pad(weight, WK_DIMS(1, 1, 1, 1), WK_PAD_CONSTANT, wk_none());
     EXPECT_CLOSE(wk_conv(t, weight, wk_none(), (wk_conv_options){.padding = WK_DIMS(1)}), t, 0x1p-15);
 }
+
+/* The first result waits while its plan is pushed out of the cache. */
+SLOW_TEST(convolution_takes_more_shapes_than_it_keeps_plans_for) {
+    if (is_mock(device)) skip_test("the mock computes nothing");
+    wk_tensor *t = computed(wk_ones(WK_DIMS(1, 2, 1600), WK_F64, device));
+    wk_tensor *weight = computed(wk_ones(WK_DIMS(1, 2, 1), WK_F64, device));
+    wk_tensor *first = wk_conv(t, weight, wk_none(), (wk_conv_options){.stride = WK_DIMS(800)});
+    for (int64_t size = 1; size <= 1600; size++)
+        REQUIRE(wk_conv(wk_narrow(t, 2, 0, size), weight, wk_none(), (wk_conv_options){0}));
+    EXPECT_PRINTS(first, "f64[[[2, 2]]]");
+}

@@ -46,6 +46,20 @@ static wk_dnn_problem problem_of(wk_device *device, const wk_kernel *kernel) {
                             .allow_tf32 = wk_device_use(device)->allow_tf32};
 }
 
+/* A new plan takes the place of the least recently used. Compiled plans stay, and may fill half of a set. */
+static entry *find_in(entry *set, void *handle, const wk_dnn_problem *problem) {
+    entry *oldest = set;
+    int compiled = 0;
+    for (entry *each = set; each < set + WAYS; each++) {
+        if (memcmp(&each->problem, problem, sizeof *problem) == 0) return each;
+        if (each->plan.compiled) compiled++;
+        else if (oldest->plan.compiled || each->last_use < oldest->last_use) oldest = each;
+    }
+    if (oldest->plan.descriptor) wk_nvidia.cudnnBackendDestroyDescriptor(oldest->plan.descriptor);
+    *oldest = (entry){*problem, wk_dnn_make_plan(handle, problem, compiled < WAYS / 2), 0};
+    return oldest;
+}
+
 /* With the lock held, and the context current. */
 static wk_dnn_plan find_plan(wk_cuda_dnn *dnn, const wk_dnn_problem *problem) {
     if (!dnn->state && (dnn->state = calloc(1, sizeof *dnn->state)) &&
@@ -53,15 +67,7 @@ static wk_dnn_plan find_plan(wk_cuda_dnn *dnn, const wk_dnn_problem *problem) {
         dnn->state->handle = NULL;
     dnn_state *state = dnn->state;
     if (!state || !state->handle) return (wk_dnn_plan){0};
-    entry *set = state->plans[wk_hash(problem, sizeof *problem) % SETS], *found = NULL, *oldest = set;
-    for (entry *each = set; each < set + WAYS && !found; each++) {
-        if (memcmp(&each->problem, problem, sizeof *problem) == 0) found = each;
-        if (each->last_use < oldest->last_use) oldest = each;
-    }
-    if (!found) {
-        if (oldest->plan.descriptor) wk_nvidia.cudnnBackendDestroyDescriptor(oldest->plan.descriptor);
-        *(found = oldest) = (entry){*problem, wk_dnn_make_plan(state->handle, problem), 0};
-    }
+    entry *found = find_in(state->plans[wk_hash(problem, sizeof *problem) % SETS], state->handle, problem);
     found->last_use = ++state->clock;
     return found->plan;
 }

@@ -3,9 +3,10 @@
 #include "backends/cuda/libraries.h"
 
 enum {
-    MOST_CHOICES = 64,          /* of the engines that a heuristic suggests */
-    MOST_NOTES = 32,            /* of one engine */
-    SPARE_WORKSPACE = 32 << 20, /* besides room for two copies of the operands in another layout */
+    MOST_CHOICES = 64,    /* of the engines that a heuristic suggests */
+    MOST_NOTES = 32,      /* of one engine */
+    WORKSPACE_COPIES = 4, /* of the operands, in other layouts or transformed */
+    SPARE_WORKSPACE = 32 << 20,
 };
 
 static const int64_t operand_ids[WK_DNN_OPERANDS] = {'x', 'w', 'y'};
@@ -154,63 +155,75 @@ static uint64_t notes_of(void *engine, int which, int type) {
 
 #define NOTE(name) (1U << WK_CUDNN_NUMERICAL_NOTE_##name)
 
+/* What is asked of a plan. */
+typedef struct {
+    void *handle, *graph;
+    uint64_t unfit; /* numerical notes */
+    bool may_compile;
+    int64_t most_workspace;
+} wishes;
+
 /* An engine must give the same bits on every run, keep full precision, and not spread a NaN over a whole
- * image, as an FFT does. One that is compiled at run time is slow to start, and its code would go with the
- * plan while a CUDA graph uses it. */
-static bool is_fit(void *choice, const wk_dnn_problem *problem) {
+ * image, as an FFT does. */
+static uint64_t unfit_notes(const wk_dnn_problem *problem) {
     uint64_t unfit =
         NOTE(NONDETERMINISTIC) | NOTE(DOWN_CONVERT_INPUTS) | NOTE(REDUCED_PRECISION_REDUCTION) | NOTE(FFT);
-    if (problem->dtype == WK_F32 && !problem->allow_tf32) unfit |= NOTE(TENSOR_CORE);
+    return problem->dtype == WK_F32 && !problem->allow_tf32 ? unfit | NOTE(TENSOR_CORE) : unfit;
+}
+
+static bool is_fit(void *choice, const wishes *wanted, bool *compiled) {
     void *engine = NULL;
     bool fit =
         !wk_nvidia.cudnnBackendCreateDescriptor(WK_CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine) &&
         get_list(choice, WK_CUDNN_ATTR_ENGINECFG_ENGINE, WK_CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &engine) == 1 &&
-        !(notes_of(engine, WK_CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, WK_CUDNN_TYPE_NUMERICAL_NOTE) & unfit) &&
-        !(notes_of(engine, WK_CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, WK_CUDNN_TYPE_BEHAVIOR_NOTE) &
-          1U << WK_CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+        !(notes_of(engine, WK_CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, WK_CUDNN_TYPE_NUMERICAL_NOTE) &
+          wanted->unfit);
+    *compiled = fit && notes_of(engine, WK_CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, WK_CUDNN_TYPE_BEHAVIOR_NOTE) &
+                           1U << WK_CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
     destroy(engine);
-    return fit;
+    return fit && (wanted->may_compile || !*compiled);
 }
 
-static wk_dnn_plan plan_for(void *handle, void *choice, int64_t most_workspace) {
+static wk_dnn_plan plan_for(void *choice, const wishes *wanted) {
     wk_dnn_plan plan = {0};
-    if (!DESCRIBE(&plan.descriptor, WK_CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
-                  ONE(EXECUTION_PLAN_HANDLE, HANDLE, handle),
+    if (is_fit(choice, wanted, &plan.compiled) &&
+        !DESCRIBE(&plan.descriptor, WK_CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
+                  ONE(EXECUTION_PLAN_HANDLE, HANDLE, wanted->handle),
                   ONE(EXECUTION_PLAN_ENGINE_CONFIG, BACKEND_DESCRIPTOR, choice)) &&
         get_list(plan.descriptor, WK_CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, WK_CUDNN_TYPE_INT64, 1,
                  &plan.workspace_bytes) == 1 &&
-        plan.workspace_bytes <= most_workspace)
+        plan.workspace_bytes <= wanted->most_workspace)
         return plan;
     destroy(plan.descriptor);
     return (wk_dnn_plan){0};
 }
 
 /* The first fit one that a heuristic suggests. Nothing is timed, so every run chooses the same. */
-static wk_dnn_plan suggested_plan(void *handle, const graph *made, const wk_dnn_problem *problem, int mode) {
+static wk_dnn_plan suggested_plan(const wishes *wanted, int mode) {
     wk_dnn_plan plan = {0};
     void *heuristic, *choices[MOST_CHOICES] = {0};
     int status = DESCRIBE(&heuristic, WK_CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
-                          ONE(ENGINEHEUR_OPERATION_GRAPH, BACKEND_DESCRIPTOR, made->graph),
+                          ONE(ENGINEHEUR_OPERATION_GRAPH, BACKEND_DESCRIPTOR, wanted->graph),
                           ONE(ENGINEHEUR_MODE, HEUR_MODE, mode));
     for (int i = 0; !status && i < MOST_CHOICES; i++)
         status = wk_nvidia.cudnnBackendCreateDescriptor(WK_CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, &choices[i]);
     int64_t count = status ? 0
                            : get_list(heuristic, WK_CUDNN_ATTR_ENGINEHEUR_RESULTS,
                                       WK_CUDNN_TYPE_BACKEND_DESCRIPTOR, MOST_CHOICES, choices);
-    for (int64_t i = 0; i < count && !plan.descriptor; i++)
-        if (is_fit(choices[i], problem))
-            plan = plan_for(handle, choices[i], 2 * made->bytes + SPARE_WORKSPACE);
+    for (int64_t i = 0; i < count && !plan.descriptor; i++) plan = plan_for(choices[i], wanted);
     for (int i = 0; i < MOST_CHOICES; i++) destroy(choices[i]);
     destroy(heuristic);
     return plan;
 }
 
-wk_dnn_plan wk_dnn_make_plan(void *handle, const wk_dnn_problem *problem) {
+wk_dnn_plan wk_dnn_make_plan(void *handle, const wk_dnn_problem *problem, bool may_compile) {
     graph made = {0};
     wk_dnn_plan plan = {0};
     if (describe_graph(&made, handle, problem)) {
-        plan = suggested_plan(handle, &made, problem, WK_CUDNN_HEUR_MODE_A);
-        if (!plan.descriptor) plan = suggested_plan(handle, &made, problem, WK_CUDNN_HEUR_MODE_FALLBACK);
+        wishes wanted = {handle, made.graph, unfit_notes(problem), may_compile,
+                         WORKSPACE_COPIES * made.bytes + SPARE_WORKSPACE};
+        plan = suggested_plan(&wanted, WK_CUDNN_HEUR_MODE_A);
+        if (!plan.descriptor) plan = suggested_plan(&wanted, WK_CUDNN_HEUR_MODE_FALLBACK);
     }
     destroy(made.graph);
     destroy(made.operation);

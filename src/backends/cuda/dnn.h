@@ -20,9 +20,10 @@ typedef struct {
 typedef struct {
     void *descriptor; /* NULL if no engine is fit for the problem */
     int64_t workspace_bytes;
+    bool compiled; /* at run time: its code goes with it, so it must outlive any CUDA graph that uses it */
 } wk_dnn_plan;
 
-wk_dnn_plan wk_dnn_make_plan(void *handle, const wk_dnn_problem *problem);
+wk_dnn_plan wk_dnn_make_plan(void *handle, const wk_dnn_problem *problem, bool may_compile);
 int wk_dnn_run(void *handle, wk_dnn_plan plan, void *const operands[WK_DNN_OPERANDS], void *workspace);
 
 /* clang-format off */
