@@ -59,6 +59,17 @@ TEST(max_pool_never_chooses_padding) {
                   "[[[[1, 1]], [[1, 1]]]]");
 }
 
+TEST(max_pool_does_not_keep_its_input_for_the_gradient) {
+    needs_fusion(device);
+    wk_tensor *t = wk_require_grad(computed(wk_ones(WK_DIMS(4, 64, 64), WK_F32, device)));
+    size_t before = in_use(device);
+    wk_scope scope = wk_scope_begin();
+    wk_tensor *y = wk_scope_return(scope, wk_max_pool(wk_neg(t), WK_DIMS(4, 4), plain_pool));
+    computed(gradient_of(y, t));
+    computed(y);
+    EXPECT_AT_MOST(in_use(device) - before, wk_nbytes(t) + 3 * wk_nbytes(y));
+}
+
 TEST(avg_pool_counts_the_padding_but_nothing_past_it) {
     wk_tensor *t = LIT("[[6, 12, 18, 24]]");
     wk_pool_options options = {.stride = WK_DIMS(2), .padding = WK_DIMS(1), .ceil_mode = true};

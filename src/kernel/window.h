@@ -1,9 +1,9 @@
 /* The kernels that slide a window over a tensor: the families WK_CONVOLUTION and WK_POOLING.
  *
  * Every operand but a bias has rank 5, with sizes of 1 for the spatial dimensions that it lacks, and all
- * have one float dtype. Halves add up in f32. `x` is the tensor that the window slides over, and `y` has an
- * element for each of the window's positions, whichever of the two is being computed.
- * The host and the device both include this. */
+ * but places have one float dtype. Halves add up in f32. `x` is the tensor that the window slides over, and
+ * `y` has an element for each of the window's positions, whichever of the two is being computed. The host and
+ * the device both include this. */
 #pragma once
 
 #include "base/layout.h"
@@ -52,11 +52,14 @@ typedef struct {
     int64_t groups;
 } wk_convolution_arguments;
 
-/* A window's greatest element is its last NaN, or else the first of its maximums, in row-major order.
- * Padding is never chosen: a window of nothing else gives -infinity, and passes nothing back. */
+/* A window's greatest element is its last NaN, or else the first of its maximums, in row-major order. Its
+ * place counts a channel's elements in that order. Padding is never chosen: a window of nothing else gives
+ * -infinity, and the place after the last. Places have y's shape, and are i32, or i64 if that is too small.
+ */
 typedef enum {
     WK_POOL_MAX,       /* y from x */
-    WK_POOL_MAX_BACK,  /* from x and y: each element of y, added at the place of its window's greatest */
+    WK_POOL_PLACES,    /* the places of the greatest, from x */
+    WK_POOL_MAX_BACK,  /* x from places and y: each element, added at its place  */
     WK_POOL_MEAN,      /* y from x */
     WK_POOL_MEAN_BACK, /* x from y: each element over its divisor, added at all places of its window */
 } wk_pooling_pass;

@@ -15,14 +15,17 @@ static int results(wk_tensors inputs, const void *arguments, wk_tensor_type *typ
     wk_tensor *last = inputs.at[inputs.count - 1];
     bool back = wk_pools_back(how->pass);
     if (!wk_sliding_is_valid(sliding) ||
-        !wk_is_window_operand(last, wk_dtype_of(inputs.at[0]), back ? sliding->y_sizes : sliding->x_sizes))
+        !wk_is_window_operand(last, wk_dtype_of(last), back ? sliding->y_sizes : sliding->x_sizes))
         return 0;
+    wk_dtype of_places = wk_volume(sliding->x_sizes) < INT32_MAX ? WK_I32 : WK_I64;
     *type = (wk_tensor_type){
         wk_window_shape(wk_size(last, 0), wk_size(last, 1), back ? sliding->x_sizes : sliding->y_sizes),
-        wk_dtype_of(last)};
-    return inputs.count == 1 || wk_dims_equal(wk_shape_of(inputs.at[0]), type->shape) ||
-           wk_refuse(WK_ERR_SHAPE, "%s is not pooled from %s", wk_tensor_text(last).text,
-                     wk_tensor_text(inputs.at[0]).text);
+        how->pass == WK_POOL_PLACES ? of_places : wk_dtype_of(last)};
+    wk_tensor *places = inputs.at[0];
+    return inputs.count == 1 ||
+           (wk_dtype_of(places) == of_places && wk_dims_equal(wk_shape_of(places), wk_shape_of(last))) ||
+           wk_refuse(WK_ERR_SHAPE, "%s are not the places of %s", wk_tensor_text(places).text,
+                     wk_tensor_text(last).text);
 }
 
 /* The place of each window's greatest element, as wk_with_padding counts: [images, channels, positions].
@@ -31,24 +34,24 @@ static wk_tensor *greatest_places(wk_tensor *x, const wk_sliding *sliding) {
     if (!wk_present(x)) return NULL;
     int64_t padding = wk_volume(sliding->x_sizes);
     wk_tensor *places = wk_tap_places(sliding, wk_device_of(x));
-    wk_tensor *patches = wk_select(wk_with_padding(wk_detach(x), -INFINITY), 2, places);
+    wk_tensor *patches = wk_select(wk_with_padding(x, -INFINITY), 2, places);
     wk_tensor *greatest = wk_max_dim(patches, 2);
     wk_tensor *first = wk_min_dim(wk_where(wk_equal(patches, greatest), places, wk_int(padding)), 2);
     wk_tensor *last_nan = wk_max_dim(wk_where(wk_is_nan(patches), places, wk_zero()), 2);
     return wk_bounded(wk_squeeze(wk_where(wk_is_nan(greatest), last_nan, first), 2), padding + 1);
 }
 
-/* The elements of `t` at the places of the greatest ones of `x`. */
-static wk_tensor *at_greatest(wk_tensor *t, double padding, wk_tensor *x, const wk_sliding *sliding) {
-    return wk_gather(wk_with_padding(t, padding), 2, greatest_places(x, sliding));
+static wk_tensor *at_places(wk_tensor *x, double padding, wk_tensor *places) {
+    return wk_gather(wk_with_padding(x, padding), 2, wk_flatten(places, WK_LAYERS, -1));
 }
 
-static wk_tensor *add_at_greatest(wk_tensor *y, wk_tensor *x, const wk_sliding *sliding) {
-    wk_tensor *values = wk_as_wide(wk_flatten(y, WK_LAYERS, WK_COLUMNS));
+static wk_tensor *add_at_places(wk_tensor *y, wk_tensor *places, const wk_sliding *sliding) {
+    wk_tensor *values = wk_as_wide(wk_flatten(y, WK_LAYERS, -1));
     int64_t volume = wk_volume(sliding->x_sizes);
     wk_tensor *zeros =
         wk_zeros(WK_DIMS(wk_size(y, 0), wk_size(y, 1), volume + 1), wk_dtype_of(values), wk_device_of(y));
-    return wk_narrow(wk_scatter(zeros, 2, greatest_places(x, sliding), values, WK_UPDATE_ADD), 2, 0, volume);
+    return wk_narrow(wk_scatter(zeros, 2, wk_flatten(places, WK_LAYERS, -1), values, WK_UPDATE_ADD), 2, 0,
+                     volume);
 }
 
 /* [positions] */
@@ -74,8 +77,9 @@ static bool expand(wk_tensors inputs, const void *arguments, wk_tensor **result)
     const wk_pooling_arguments *how = arguments;
     wk_tensor *t = inputs.at[0];
     switch (how->pass) {
-    case WK_POOL_MAX: *result = at_greatest(t, -INFINITY, t, &how->sliding); break;
-    case WK_POOL_MAX_BACK: *result = add_at_greatest(inputs.at[1], t, &how->sliding); break;
+    case WK_POOL_MAX: *result = at_places(t, -INFINITY, greatest_places(t, &how->sliding)); break;
+    case WK_POOL_PLACES: *result = greatest_places(t, &how->sliding); break;
+    case WK_POOL_MAX_BACK: *result = add_at_places(inputs.at[1], t, &how->sliding); break;
     case WK_POOL_MEAN:
         *result = wk_div(wk_sum_dim(wk_patches_of(wk_as_wide(t), &how->sliding, 0), 2),
                          divisors(how, wk_device_of(t)));
@@ -100,13 +104,12 @@ const wk_composite wk_pooling_composite = {
 
 static wk_tensor *apply(wk_pooling_arguments how, wk_pooling_pass pass, wk_tensors inputs);
 
-/* The greatest elements are found again, which costs less than keeping their places would. */
+/* It reads only the places, so x need not be kept for it. */
 static wk_tensor *max_gradient(const wk_backward *backward) {
     const wk_pooling_arguments *how = backward->attributes;
-    wk_tensor *x = backward->inputs[0];
-    if (how->pass == WK_POOL_MAX) return apply(*how, WK_POOL_MAX_BACK, WK_TENSORS(x, backward->g));
-    if (backward->input == 0) return wk_zero_gradient(backward);
-    return wk_reshape(at_greatest(backward->g, 0, x, &how->sliding), backward->shape);
+    if (how->pass == WK_POOL_MAX)
+        return apply(*how, WK_POOL_MAX_BACK, WK_TENSORS(backward->inputs[1], backward->g));
+    return wk_reshape(at_places(backward->g, 0, backward->inputs[0]), backward->shape);
 }
 
 static wk_tensor *mean_gradient(const wk_backward *backward) {
@@ -116,12 +119,19 @@ static wk_tensor *mean_gradient(const wk_backward *backward) {
 
 static wk_tensor *apply(wk_pooling_arguments how, wk_pooling_pass pass, wk_tensors inputs) {
     static const wk_descriptor max = {
-        .name = "max_pool", .gradient = max_gradient, .reads = {WK_READS_A, WK_READS_A}};
+        .name = "max_pool", .gradient = max_gradient, .reads = {WK_READS_B, WK_READS_A}};
     static const wk_descriptor mean = {.name = "avg_pool", .gradient = mean_gradient};
     if (!wk_all_present(inputs)) return NULL;
     how.pass = pass;
     bool tracking = wk_set_grad_enabled(false);
     wk_tensor *result = wk_composite_of(&wk_pooling_composite, inputs, &how);
+    wk_tensor *sources[] = {inputs.at[0], NULL};
+    if (pass == WK_POOL_MAX && tracking && wk_requires_grad(sources[0])) {
+        wk_pooling_arguments finding = how;
+        finding.pass = WK_POOL_PLACES;
+        sources[1] = wk_composite_of(&wk_pooling_composite, inputs, &finding);
+        inputs = (wk_tensors){2, sources};
+    }
     wk_set_grad_enabled(tracking);
     return wk_derive(result, pass < WK_POOL_MEAN ? &max : &mean, inputs, WK_ATTRIBUTES(how));
 }

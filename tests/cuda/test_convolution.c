@@ -16,10 +16,10 @@ static int64_t kernels_of(wk_tensor *y, wk_tensors inputs) {
     return work_since(device, start).kernels;
 }
 
-TEST(pooling_takes_one_kernel_each_way) {
+TEST(pooling_takes_one_kernel_for_each_pass) {
     wk_tensor *flat = tracked_ones(device, WK_BF16, WK_DIMS(2, 3, 4, 4));
     wk_tensor *deep = tracked_ones(device, WK_F64, WK_DIMS(2, 3, 4, 4, 4));
-    EXPECT_EQUAL(kernels_of(wk_max_pool(flat, WK_DIMS(2), (wk_pool_options){0}), WK_TENSORS(flat)), 2);
+    EXPECT_EQUAL(kernels_of(wk_max_pool(flat, WK_DIMS(2), (wk_pool_options){0}), WK_TENSORS(flat)), 3);
     EXPECT_EQUAL(kernels_of(wk_avg_pool(deep, WK_DIMS(2), (wk_pool_options){0}), WK_TENSORS(deep)), 2);
 }
 

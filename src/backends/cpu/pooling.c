@@ -23,7 +23,7 @@ typedef struct {
     wk_pooling_pass pass;
     wk_view out;
     wk_cut channels;
-    int64_t volume; /* of x */
+    wk_view places; /* if the pass has them */
     char *scratch;
     int64_t row_bytes, worker_bytes;
 } pooling_job;
@@ -54,7 +54,8 @@ static char *out_volume(const pooling_job *job, int64_t image, int64_t channel) 
 static wk_volumes volumes_of(const pooling_job *job, const workspace *space, wk_span images, wk_span channels,
                              int64_t i) {
     if (adds_apart(job))
-        return (wk_volumes){space->volumes + i * job->volume * sizeof(float), channels.count * job->volume};
+        return (wk_volumes){space->volumes + i * job->shared.volume * sizeof(float),
+                            channels.count * job->shared.volume};
     return (wk_volumes){out_volume(job, images.first, channels.first + i),
                         job->out.layout.strides[WK_IMAGES]};
 }
@@ -66,22 +67,23 @@ static void pool_box(const pooling_job *job, const workspace *space, int64_t ind
     bool is_mean = job->pass >= WK_POOL_MEAN;
     if (wk_stage_move(stage, patches, index, is_mean ? 0 : -INFINITY) && is_mean)
         job->loops->divisors(shared, &stage->box, space->spare);
-    if (job->pass != WK_POOL_MEAN_BACK) wk_stage_load(stage, patches, channels);
     if (wk_pools_back(job->pass)) wk_box_read(patches, &stage->box, channels, space->pixels);
+    else wk_stage_load(stage, patches, channels);
     for (int64_t i = 0; i < channels.count; i++) {
         const char *planes = stage->planes + i * patches->channel_step * patches->loops->sum_size;
         char *pixels = space->pixels + i * job->row_bytes;
         wk_volumes x = volumes_of(job, space, stage->box.images, channels, i);
+        int32_t *places = (int32_t *)wk_element_of(&job->places, 0, channels.first + i, 0, 0, 0);
         switch (job->pass) {
         case WK_POOL_MAX: job->loops->greatest(shared, stage, planes, pixels); break;
-        case WK_POOL_MAX_BACK:
-            job->loops->add_at_greatest(shared, stage, planes, pixels, space->spare, x);
-            break;
+        case WK_POOL_PLACES: job->loops->find_places(shared, stage, planes, space->spare, places); break;
+        case WK_POOL_MAX_BACK: job->loops->add_at_places(shared, &stage->box, pixels, places, x); break;
         case WK_POOL_MEAN: job->loops->mean(shared, stage, planes, space->spare, pixels); break;
         default: job->loops->add_shares(shared, &stage->box, pixels, space->spare, x);
         }
     }
-    if (!wk_pools_back(job->pass)) wk_box_write(patches, &stage->box, channels, space->pixels, NULL);
+    if (job->pass == WK_POOL_MAX || job->pass == WK_POOL_MEAN)
+        wk_box_write(patches, &stage->box, channels, space->pixels, NULL);
 }
 
 static void clear_volumes(const pooling_job *job, const workspace *space, wk_span images, wk_span channels) {
@@ -89,7 +91,7 @@ static void clear_volumes(const pooling_job *job, const workspace *space, wk_spa
     for (int64_t i = 0; i < channels.count; i++) {
         wk_volumes x = volumes_of(job, space, images, channels, i);
         for (int64_t image = 0; image < images.count; image++)
-            memset(x.at + image * x.image_step * size, 0, job->volume * size);
+            memset(x.at + image * x.image_step * size, 0, job->shared.volume * size);
     }
 }
 
@@ -99,7 +101,7 @@ static void round_volumes(const pooling_job *job, const workspace *space, wk_spa
         wk_grid out = {out_volume(job, images.first, channels.first + i), job->out.layout.strides[WK_IMAGES],
                        1};
         job->shared.patches.loops->finish(out, (wk_grid){x.at, x.image_step, 1}, (wk_grid){0}, images.count,
-                                          job->volume);
+                                          job->shared.volume);
     }
 }
 
@@ -129,21 +131,25 @@ static wk_view channels_as_images(wk_view view) {
 
 static void plan(pooling_job *job, const wk_kernel *kernel, const wk_sliding *sliding) {
     wk_patches *patches = &job->shared.patches;
-    wk_view x = job->pass == WK_POOL_MEAN_BACK ? job->out : kernel->inputs[0];
+    wk_view x = wk_pools_back(job->pass) ? job->out : kernel->inputs[0];
     wk_view y = wk_pools_back(job->pass) ? kernel->inputs[kernel->input_count - 1] : job->out;
     bool small = sliding->y_sizes[1] * sliding->y_sizes[2] < LEAST_PIXELS;
     if (small) {
         x = channels_as_images(x);
         y = channels_as_images(y);
         job->out = channels_as_images(job->out);
+        job->places = channels_as_images(job->places);
     }
+    job->shared.places_step = job->places.layout.strides[WK_IMAGES];
     wk_patches_init(patches, &x, &y, sliding, LEAST_PIXELS, small ? MOST_SMALL_PIXELS : MOST_PIXELS);
     int64_t images = wk_longest_part(&patches->images);
-    int64_t elements = wk_larger(wk_most_pixels(patches) * wk_planes_for(sliding), images * job->volume);
+    int64_t elements =
+        wk_larger(wk_most_pixels(patches) * wk_planes_for(sliding), images * job->shared.volume);
     job->channels = wk_cut_of(x.layout.sizes[WK_CHANNELS], 1, wk_ceil_div(STAGED_ELEMENTS, elements));
     wk_patches_lay_out(patches, wk_longest_part(&job->channels));
     job->row_bytes = patches->pixel_room * patches->loops->sum_size;
-    int64_t volumes = adds_apart(job) ? wk_staggered(patches, images * patches->channels * job->volume) : 0;
+    int64_t volumes =
+        adds_apart(job) ? wk_staggered(patches, images * patches->channels * job->shared.volume) : 0;
     job->worker_bytes =
         patches->stage_bytes + (1 + patches->channels) * job->row_bytes + volumes * sizeof(float);
 }
@@ -154,10 +160,12 @@ static void find_distances(const wk_sliding *sliding, int64_t *distances) {
     wk_tap_offsets(sliding->taps, steps, distances);
 }
 
-/* A stage takes a vector for each tap, and the distances between taps must fit an i32. */
+/* A stage takes a vector for each tap, and places and the distances between taps must fit an i32. */
 bool wk_cpu_accepts_pooling(wk_device *device WK_UNUSED, const wk_kernel *kernel) {
     const wk_pooling_arguments *arguments = kernel->arguments;
     const wk_sliding *sliding = &arguments->sliding;
+    if (kernel->inputs->dtype == WK_I64 || kernel->outputs->dtype == WK_I64) return false;
+    if (arguments->pass == WK_POOL_MAX_BACK && !wk_layout_is_dense(&kernel->inputs->layout)) return false;
     double distance = 0;
     for (int dim = 0; dim < WK_SPATIAL_DIMS; dim++)
         distance = distance * sliding->x_sizes[dim] + (sliding->taps[dim] - 1) * sliding->dilation[dim];
@@ -167,11 +175,13 @@ bool wk_cpu_accepts_pooling(wk_device *device WK_UNUSED, const wk_kernel *kernel
 bool wk_cpu_pooling(wk_device *device, const wk_kernel *kernel) {
     const wk_pooling_arguments *arguments = kernel->arguments;
     const wk_sliding *sliding = &arguments->sliding;
-    pooling_job job = {.shared.counts_padding = arguments->counts_padding,
-                       .loops = WK_LOOPS(wk_pools)->of[wk_dtypes[kernel->outputs->dtype].computed_as],
-                       .pass = arguments->pass,
-                       .out = kernel->outputs[0],
-                       .volume = wk_product(WK_SPATIAL_DIMS, sliding->x_sizes)};
+    pooling_job job = {
+        .shared.counts_padding = arguments->counts_padding,
+        .loops = WK_LOOPS(wk_pools)->of[wk_dtypes[kernel->inputs[kernel->input_count - 1].dtype].computed_as],
+        .pass = arguments->pass,
+        .out = kernel->outputs[0],
+        .places = arguments->pass == WK_POOL_MAX_BACK ? kernel->inputs[0] : kernel->outputs[0],
+        .shared.volume = wk_product(WK_SPATIAL_DIMS, sliding->x_sizes)};
     plan(&job, kernel, sliding);
     const wk_patches *patches = &job.shared.patches;
     int64_t pieces = patches->images.parts * job.channels.parts;

@@ -6,6 +6,8 @@
 typedef struct {
     wk_patches patches;
     bool counts_padding;
+    int64_t volume;           /* of x */
+    int64_t places_step;      /* from image to image; the rest of the places is dense */
     const int64_t *distances; /* in a volume of x, from the first tap to each; they fit an i32 */
 } wk_pooling;
 
@@ -18,9 +20,11 @@ typedef struct {
 /* `planes` are a stage's, from one channel on. Rows of a box's pixels have room for whole vectors. */
 typedef struct {
     void (*greatest)(const wk_pooling *job, const wk_stage *stage, const void *planes, void *pixels);
-    /* `room` is a row to work in. */
-    void (*add_at_greatest)(const wk_pooling *job, const wk_stage *stage, const void *planes,
-                            const void *pixels, void *room, wk_volumes x);
+    /* These two take the channel's places in y's first image. `room` is a row to work in. */
+    void (*find_places)(const wk_pooling *job, const wk_stage *stage, const void *planes, void *room,
+                        int32_t *places);
+    void (*add_at_places)(const wk_pooling *job, const wk_box *box, const void *pixels, const int32_t *places,
+                          wk_volumes x);
     void (*divisors)(const wk_pooling *job, const wk_box *box, void *divisors);
     void (*mean)(const wk_pooling *job, const wk_stage *stage, const void *planes, const void *divisors,
                  void *pixels);

@@ -36,7 +36,8 @@ static bool launch(wk_device *device, wk_cuda_instance instance, wk_cuda_pooling
 bool wk_cuda_accepts_pooling(wk_device *device WK_UNUSED, const wk_kernel *kernel) {
     enum { MOST_TAPS = 1 << 14 };
     const wk_pooling_arguments *arguments = kernel->arguments;
-    return wk_product(WK_SPATIAL_DIMS, arguments->sliding.taps) <= MOST_TAPS;
+    return wk_product(WK_SPATIAL_DIMS, arguments->sliding.taps) <= MOST_TAPS &&
+           kernel->inputs->dtype != WK_I64 && kernel->outputs->dtype != WK_I64;
 }
 
 bool wk_cuda_run_pooling(wk_device *device, const wk_kernel *kernel) {
@@ -45,7 +46,7 @@ bool wk_cuda_run_pooling(wk_device *device, const wk_kernel *kernel) {
         *(const wk_pooling_arguments *)kernel->arguments, .channels = out->layout.sizes[WK_CHANNELS],
         .x = volumes_of(kernel->inputs), .y = volumes_of(last), .out = wk_view_start(out)};
     wk_dtype index = index_dtype(kernel, &job.how.sliding);
-    wk_cuda_instance instance = {&pool, {out->dtype, index}, {job.how.pass, wk_is_flat(&job.how.sliding)}};
+    wk_cuda_instance instance = {&pool, {last->dtype, index}, {job.how.pass, wk_is_flat(&job.how.sliding)}};
     if (!wk_pools_back(job.how.pass)) return launch(device, instance, &job, out);
 
     wk_cuda_scratch scratch = {.device = device};
@@ -53,7 +54,7 @@ bool wk_cuda_run_pooling(wk_device *device, const wk_kernel *kernel) {
     int64_t windows = wk_layout_count(&last->layout);
     bool ran =
         wk_cuda_scratch_view(&scratch, &shares, wk_dtypes[out->dtype].computed_as, 1, &windows) &&
-        (job.how.pass != WK_POOL_MAX_BACK || wk_cuda_scratch_view(&scratch, &places, index, 1, &windows));
+        (job.how.pass != WK_POOL_MAX_BACK || wk_cuda_scratch_view(&scratch, &places, WK_I32, 1, &windows));
     job.shares = shares.memory;
     job.places = places.memory;
     ran = ran && launch(device, instance, &job, last);

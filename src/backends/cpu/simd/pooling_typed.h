@@ -41,26 +41,36 @@ static void TYPED(find_greatest)(const wk_pooling *job, const wk_stage *stage, c
     }
 }
 
-static void TYPED(add_at_greatest)(const wk_pooling *job, const wk_stage *stage, const void *planes,
-                                   const void *pixels, void *room, wk_volumes x) {
+static void TYPED(find_places)(const wk_pooling *job, const wk_stage *stage, const void *planes, void *room,
+                               int32_t *places) {
     const wk_box *box = &stage->box;
     const INT *distances = room;
-    const T *values = pixels;
     int64_t columns = box->columns.count, stride = job->patches.windows[2].stride;
     TYPED(find_greatest)(job, stage, planes, room);
     for (int64_t row = 0; row < box->rows.count; row++) {
         int64_t corner = row_corner(job, box, row);
-        for (int64_t image = 0; image < box->images.count; image++, distances += columns, values += columns) {
-            T *volume = (T *)x.at + image * x.image_step;
+        for (int64_t image = 0; image < box->images.count; image++, distances += columns) {
+            int32_t *to = places + row_of_places(job, box, row, image);
             for (int64_t i = 0; i < columns; i++) {
-                int64_t place = corner + i * stride + distances[i];
-                if (__builtin_expect(distances[i] < 0, false)) {
-                    place = first_place(
+                if (__builtin_expect(distances[i] >= 0, true)) to[i] = corner + i * stride + distances[i];
+                else
+                    to[i] = first_place(
                         job, (int64_t[]){box->layer.first, box->rows.first + row, box->columns.first + i});
-                    if (place < 0) continue;
-                }
-                volume[place] += values[i];
             }
+        }
+    }
+}
+
+static void TYPED(add_at_places)(const wk_pooling *job, const wk_box *box, const void *pixels,
+                                 const int32_t *places, wk_volumes x) {
+    const T *values = pixels;
+    int64_t columns = box->columns.count;
+    for (int64_t row = 0; row < box->rows.count; row++) {
+        for (int64_t image = 0; image < box->images.count; image++, values += columns) {
+            const int32_t *at = places + row_of_places(job, box, row, image);
+            T *volume = (T *)x.at + image * x.image_step;
+            for (int64_t i = 0; i < columns; i++)
+                if ((uint32_t)at[i] < job->volume) volume[at[i]] += values[i];
         }
     }
 }
@@ -124,8 +134,8 @@ static void TYPED(add_shares)(const wk_pooling *job, const wk_box *box, void *pi
     (job, box, shares, wk_tap_place(&job->patches.windows[0], box->layer.first, tap), column, x);
 }
 
-static const wk_pooling_loops TYPED(loops) = {TYPED(greatest), TYPED(add_at_greatest), TYPED(divisors),
-                                              TYPED(mean), TYPED(add_shares)};
+static const wk_pooling_loops TYPED(loops) = {TYPED(greatest), TYPED(find_places), TYPED(add_at_places),
+                                              TYPED(divisors), TYPED(mean),        TYPED(add_shares)};
 
 #undef T
 #undef INT

@@ -64,7 +64,7 @@ template <class T, class Index, int PASS, int FIRST> inline void pool(const argu
     }
 
     computed<T> result = IS_MAX ? identity<WK_OP_maximum, computed<T>>() : 0;
-    if constexpr (PASS != WK_POOL_MEAN_BACK) {
+    if constexpr (!GOES_BACK) {
         const T *x = window.template volume_in<T>(job.x, job.channels);
         EACH_OF(layer, taps[0]) EACH_OF(row, taps[1]) EACH_OF(column, taps[2]) {
             computed<T> value = widen(x[offset_in(job.x, layer, row, column)]);
@@ -82,8 +82,13 @@ template <class T, class Index, int PASS, int FIRST> inline void pool(const argu
     if constexpr (!IS_MAX) result /= larger<Index>(divisor, 1);
 
     if constexpr (GOES_BACK) static_cast<computed<T> *>(job.shares)[number] = result;
+    else if constexpr (PASS == WK_POOL_PLACES)
+        static_cast<i32 *>(job.out)[number] =
+            place < 0 ? wk_product(WK_SPATIAL_DIMS, sliding.x_sizes) : place;
     else static_cast<T *>(job.out)[number] = narrow<T>(convert<T>(result));
-    if constexpr (PASS == WK_POOL_MAX_BACK) static_cast<Index *>(job.places)[number] = place;
+    if constexpr (PASS == WK_POOL_MAX_BACK)
+        static_cast<i32 *>(job.places)[number] = window.template volume_in<i32>(
+            job.x, job.channels)[offset_in(job.x, window.at[0], window.at[1], window.at[2])];
 }
 
 /* The positions whose windows span a place. With a dilation, not all of them have a tap there. */
@@ -117,7 +122,7 @@ template <class T, class Index, int PASS, int FIRST> inline void collect(const a
         Index window = ((own.volume * Index(sliding.y_sizes[0]) + layer) * Index(sliding.y_sizes[1]) + row) *
                            Index(sliding.y_sizes[2]) +
                        column;
-        bool passes = PASS == WK_POOL_MAX_BACK ? static_cast<const Index *>(job.places)[window] == place
+        bool passes = PASS == WK_POOL_MAX_BACK ? static_cast<const i32 *>(job.places)[window] == place
                                                : has_tap_at(sliding, 0, layer, own.at[0]) &&
                                                      has_tap_at(sliding, 1, row, own.at[1]) &&
                                                      has_tap_at(sliding, 2, column, own.at[2]);

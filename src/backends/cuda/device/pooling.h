@@ -11,8 +11,8 @@ typedef struct {
 typedef struct {
     wk_pooling_arguments how;
     int64_t channels, count; /* count: of the threads that have work */
-    wk_cuda_volumes x, y;    /* those of the two that are inputs */
+    wk_cuda_volumes x, y;    /* those of the two that are inputs; the places, in place of x */
     void *out;
-    /* On the way back, dense for each window: what it passes back, and its greatest element's place or -1. */
+    /* On the way back, dense for each window: what it passes back, and its greatest element's place. */
     void *shares, *places;
 } wk_cuda_pooling_arguments;
