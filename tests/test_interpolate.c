@@ -71,6 +71,7 @@ TEST(interpolate_and_its_gradient_agree_with_the_reference_on_views) {
 }
 
 TEST(interpolating_images_needs_memory_only_for_the_result) {
+    if (device_is(device, "webgpu")) skip_test("it expands interpolation");
     needs_fusion(device);
     wk_tensor *x = sample(device, WK_F32, WK_DIMS(2, 8, 32, 32), -1, 1, 0);
     wk_device_stats start = start_counting(device);

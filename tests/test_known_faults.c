@@ -91,7 +91,7 @@ TEST(no_algebra_changes_a_zeros_sign_or_a_nan) {
     EXPECT_PRINTS(wk_div(odd, odd), "[nan, nan, 1]");
     EXPECT_PRINTS(wk_equal(odd, odd), "[F, T, T]");
     EXPECT_PRINTS(wk_round(LIT("[-0.25, 0.5, 1.5, 2.5]")), "[-0, 0, 2, 2]");
-    EXPECT_PRINTS(wk_mul(LIT("[1e-38]"), wk_num(0.125)), "[1.25e-39]");
+    if (keeps_subnormals(device)) EXPECT_PRINTS(wk_mul(LIT("[1e-38]"), wk_num(0.125)), "[1.25e-39]");
 }
 
 TEST(half_precision_accumulates_in_f32) {

@@ -8,6 +8,7 @@
 static void work_and_fork(wk_device *device) {
     wk_tensor *x = sample(device, WK_F32, WK_DIMS(256, 512), -1, 1, 1);
     for (int i = 0; i < 3; i++) wk_item(wk_sum(wk_tanh(wk_mul(wk_matmul(x, wk_transpose(x)), wk_num(0.5)))));
+    if (device_is(device, "webgpu")) return; /* a Vulkan driver's exit handlers may hang in a child */
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) exit(isnan(wk_item(wk_sin(literal(wk_device_get("cpu"), "1")))));

@@ -6,11 +6,12 @@
 enum { STAGES = 4, BLOCKS = 2 };
 
 wk_dict *load_resnet(const char *folder, wk_dtype dtype, wk_device *device) {
-    wk_dict *weights = wk_load(path_in(folder, "model.safetensors").text, device);
+    /* The batch norms' counters are i64, which some GPUs cannot hold. */
+    wk_dict *weights = wk_load(path_in(folder, "model.safetensors").text, wk_device_get("cpu"));
     CHECK(weights);
     for (int i = 0; i < wk_dict_count(weights); i++) {
         wk_scope scope = wk_scope_begin();
-        wk_tensor *cast = wk_cast(wk_dict_at(weights, i), dtype);
+        wk_tensor *cast = wk_to(wk_cast(wk_dict_at(weights, i), dtype), device);
         CHECK(wk_eval(WK_TENSORS(cast)) == WK_OK && wk_dict_put(weights, wk_dict_name(weights, i), cast));
         wk_scope_end(scope);
     }
