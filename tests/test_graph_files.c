@@ -95,6 +95,46 @@ TEST(a_loaded_graph_saves_as_it_was) {
     EXPECT_AT_MOST(sizes[1], sizes[0]);
 }
 
+/* Gives `t` as an input, as state and as a value, and gets all three back, from a graph and from its file. */
+static void expect_ports_carry(wk_tensor *t, wk_device *device) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *input = wk_to(t, capture), *state = wk_to(t, capture), *got[2];
+    wk_tensor *old = wk_detach(state);
+    wk_set(state, input);
+    wk_graph *graph =
+        wk_capture_end(capture, WK_TENSORS(input), WK_TENSORS(state), WK_TENSORS(old, wk_to(t, capture)));
+    for (int loaded = 0; loaded < 2; loaded++) {
+        state = wk_detach(t);
+        if (EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(t), WK_TENSORS(state), got, 2))) {
+            EXPECT_SAME(got[0], t);
+            EXPECT_SAME(got[1], t);
+            EXPECT_SAME(state, t);
+            EXPECT_TEXT(scheme_text(got[0]).text, scheme_text(t).text);
+        }
+        EXPECT_OK(wk_graph_save(temp_path("ports"), graph));
+        wk_graph_free(graph);
+        graph = loaded ? NULL : wk_graph_load(temp_path("ports"));
+    }
+}
+
+TEST(any_shape_view_and_scheme_can_be_a_port) {
+    static const char *const schemes[] = {NULL, "q8s", "q4s:2:f16", "q2s:4", "e2m1:2"};
+    const wk_dims shapes[] = {WK_NO_DIMS, WK_DIMS(0), WK_DIMS(3, 0), WK_DIMS(5), WK_DIMS(2, 1, 7)};
+    for (size_t i = 0; i < COUNT(schemes) * COUNT(shapes); i++) {
+        const char *scheme = schemes[i / COUNT(shapes)];
+        wk_dims shape = shapes[i % COUNT(shapes)];
+        describe_case("%s as %s", type_text(WK_F32, shape).text, scheme ? scheme : "floats");
+        wk_tensor *t = sample(device, WK_F32, shape, -1, 1, i);
+        if (scheme) t = quantized(t, shape.count ? scheme : "q4s");
+        expect_ports_carry(t, device);
+        if (shape.count == 0) continue;
+        expect_ports_carry(wk_swap_dims(t, 0, -1), device);
+        expect_ports_carry(wk_flip(t, WK_DIMS(0)), device);
+        expect_ports_carry(wk_expand(wk_unsqueeze(t, 0), (wk_dims){shape.count + 1, {2, -1, -1, -1}}),
+                           device);
+    }
+}
+
 /* ---- Damage ---- */
 
 static wk_graph *load_description(const char *text) {
@@ -105,6 +145,34 @@ static wk_graph *load_description(const char *text) {
     json_decref(metadata);
     wk_dict_free(values);
     return wk_graph_load(temp_path("made.safetensors"));
+}
+
+/* Loads `whole` with `old` replaced. Single quotes stand for double ones. */
+static wk_graph *load_edited(const char *whole, const char *old, const char *new) {
+    char text[1024];
+    const char *at = strstr(whole, old);
+    REQUIRE(at);
+    snprintf(text, sizeof text, "%.*s%s%s", (int)(at - whole), whole, new, at + strlen(old));
+    for (char *quote = text; (quote = strchr(quote, '\''));) *quote = '"';
+    return load_description(text);
+}
+
+TEST(a_composite_may_lack_an_argument_but_not_have_an_unknown_one) {
+    static const char whole[] =
+        "{'version':1,'drawn':0,'checks':[],'state':[],'next_state':[],'state_checks':[],"
+        "'inputs':[{'tensor':0}],'outputs':[{'tensor':1,'checks':[]}],'operations':["
+        "{'op':'input','dtype':'f32','shape':[1,2,1]},"
+        "{'op':'sort','dtype':'f32','shape':[1,2,1],'inputs':[0],'arguments':{'k':2,'values':true}}]}";
+    wk_graph *graph = load_edited(whole, "", "");
+    wk_tensor *sorted;
+    wk_graph_run(graph, device, WK_TENSORS(LIT("[[[2], [1]]]")), WK_NO_TENSORS, &sorted, 1);
+    EXPECT_PRINTS(sorted, "[[[1], [2]]]");
+    wk_graph_free(graph);
+    EXPECT_REFUSED(load_edited(whole, "'k'", "'nan_first':true,'k'"), WK_ERR_FORMAT,
+                   "\"sort\"|has no argument \"nan_first\"");
+    EXPECT_REFUSED(load_edited(whole, "'arguments'", "'argument'"), WK_ERR_FORMAT, "must be an object");
+    EXPECT_REFUSED(load_edited(whole, "'input','dtype':'f32','shape':[1", "'empty','dtype':'f32','shape':[0"),
+                   WK_ERR_FORMAT, "its input 0 is empty");
 }
 
 TEST(a_damaged_graph_is_refused_with_the_cause) {
@@ -134,17 +202,13 @@ TEST(a_damaged_graph_is_refused_with_the_cause) {
         {"[{'tensor':0}]", "[]", "operation 0 is neither an input nor state"},
         {"{'tensor':0}", "{'tensor':1}", "\"inputs\", item 0|no \"input\" of its own"},
         {"3,'checks':[]", "3,'checks':[0]", "names a check that there is not"},
+        {"'add','dtype':'f32','shape':[2],'inputs':[0,2],'operands':'f32'",
+         "'write','dtype':'f32','shape':[1],'inputs':[2,0],'offset':0,'strides':[0]", "cannot give f32[1]"},
         {"'drawn':0,", "'drawn':,", "damaged JSON"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         describe_case("case %zu", i);
-        char text[1024];
-        const char *at = strstr(whole, cases[i].old);
-        REQUIRE(at);
-        snprintf(text, sizeof text, "%.*s%s%s", (int)(at - whole), whole, cases[i].new,
-                 at + strlen(cases[i].old));
-        for (char *quote = text; (quote = strchr(quote, '\''));) *quote = '"';
-        wk_graph *graph = load_description(text);
+        wk_graph *graph = load_edited(whole, cases[i].old, cases[i].new);
         wk_tensor *sum;
         if (cases[i].message) EXPECT_REFUSED(graph, WK_ERR_FORMAT, cases[i].message);
         else if (EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(LIT("[10, 20]")), WK_NO_TENSORS, &sum, 1)))
@@ -214,4 +278,18 @@ TEST(a_drawing_shows_shapes_and_what_fuses) {
                                         "subgraph cluster_0 { label=\"fused\"; style=dashed; n4; n5; }\n}\n"};
     for (size_t i = 0; i < COUNT(lines); i++)
         EXPECT_THAT(strstr(text, lines[i]), "no %s in %s", lines[i], text);
+}
+
+TEST(a_drawing_has_a_label_for_an_expanded_scalar) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *sevens = wk_expand(wk_full(WK_NO_DIMS, wk_int(7), WK_F32, capture), WK_DIMS(2));
+    wk_graph *graph =
+        wk_capture_end(capture, WK_NO_TENSORS, WK_NO_TENSORS, WK_TENSORS(wk_neg(sevens), sevens));
+    char text[1024] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    REQUIRE(stream);
+    EXPECT_OK(wk_graph_write_dot(graph, stream));
+    fclose(stream);
+    wk_graph_free(graph);
+    EXPECT_THAT(strstr(text, "neg 7\\n") && strstr(text, "n0 [label=\"constant 7"), "%s", text);
 }

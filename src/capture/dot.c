@@ -11,11 +11,13 @@ static wk_text type_text(const wk_node *node) {
     return wk_sizes_text(wk_dtype_name(node->dtype), node->rank, node->sizes);
 }
 
-static bool is_scalar(const wk_node *base) {
-    return wk_is_instruction(base, WK_DO_CONSTANT) && base->rank == 0;
+/* These two take a view for its base. */
+static bool is_scalar(wk_node *node) {
+    return wk_is_instruction(wk_base_of(node), WK_DO_CONSTANT) && wk_base_of(node)->rank == 0;
 }
 
-static void write_scalar(const wk_node *base, FILE *stream) {
+static void write_scalar(wk_node *node, FILE *stream) {
+    const wk_node *base = wk_base_of(node);
     const wk_scalar *value = base->attributes;
     if (wk_is_float(base->dtype)) fprintf(stream, " %g", value->f);
     else if (wk_is_signed_int(base->dtype)) fprintf(stream, " %" PRId64, value->i);
@@ -31,7 +33,7 @@ static void write_edge(const wk_graph *graph, wk_node *from, const char *to, int
 
 /* A scalar stands in the label of each operation that reads it. */
 static void write_node(const wk_graph *graph, int place, FILE *stream) {
-    const wk_node *node = graph->nodes.at[place];
+    wk_node *node = graph->nodes.at[place];
     fprintf(stream, "  n%d [label=\"%s", place, wk_is_placeholder(node) ? "given" : node->descriptor->name);
     if (wk_is_instruction(node, WK_DO_CONSTANT)) write_scalar(node, stream);
     for (int i = 0; i < wk_operand_count(node); i++)

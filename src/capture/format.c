@@ -197,9 +197,18 @@ bool wk_write_arguments(json_t *object, const wk_composite *composite, const voi
     return written;
 }
 
-bool wk_read_arguments(const json_t *object, const wk_composite *composite, void *arguments) {
+static const wk_field *field_named(const wk_composite *composite, const char *name) {
     for (const wk_field *field = composite->fields; field->name; field++)
-        if (!read_field(json_object_get(object, "arguments"), field, (char *)arguments + field->offset))
-            return false;
+        if (strcmp(field->name, name) == 0) return field;
+    return wk_fail(WK_ERR_FORMAT, "in this release, %s, it has no argument \"%.40s\"", wk_version(), name);
+}
+
+bool wk_read_arguments(const json_t *object, const wk_composite *composite, void *arguments) {
+    json_t *members = json_object_get(object, "arguments");
+    if (!json_is_object(members)) return refuse_member("arguments", "an object");
+    for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {
+        const wk_field *field = field_named(composite, json_object_iter_key(at));
+        if (!field || !read_field(members, field, (char *)arguments + field->offset)) return false;
+    }
     return true;
 }

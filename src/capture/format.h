@@ -39,5 +39,7 @@ bool wk_write_attributes(json_t *object, const wk_node *primitive);
 bool wk_read_attributes(const json_t *object, wk_tensors inputs, wk_node_spec *spec,
                         wk_primitive_attributes *room);
 
+/* The reader leaves an argument that is missing at zero, so a composite can gain one. It refuses an unknown
+ * one, which could change the result. */
 bool wk_write_arguments(json_t *object, const wk_composite *composite, const void *arguments);
 bool wk_read_arguments(const json_t *object, const wk_composite *composite, void *arguments);

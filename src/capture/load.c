@@ -19,8 +19,8 @@ typedef struct {
     wk_dict *values;
     wk_device *capture;
     WK_ARRAY(operation) operations;
-    tensor_list operands, checked; /* the latter: for each check, a handle that carries it */
-    tensor_list inputs, state, next_state, outputs;
+    WK_ARRAY(wk_check *) checks; /* handles of the scope keep them */
+    tensor_list operands, inputs, state, next_state, outputs;
 } loading;
 
 static const json_t *list_in(const json_t *object, const char *key) {
@@ -118,6 +118,9 @@ static bool read_composite(loading *job, const json_t *object, const wk_composit
     wk_results call = {0};
     wk_tensor_type type;
     if (!read_operands(job, object) || !wk_read_arguments(object, composite, call.arguments)) return false;
+    /* A saved composite has none: it would have expanded, and here that could take any time. */
+    for (int i = 0; i < job->operands.count; i++)
+        if (wk_numel(job->operands.at[i]) == 0) return wk_refuse(WK_ERR_FORMAT, "its input %d is empty", i);
     int count = wk_apply_composite(composite, listed(&job->operands), call.arguments, made->results);
     return count > 1 ||
            (count && wk_read_type(object, &type) && (made->results[0] = of_type(made->results[0], type)));
@@ -162,7 +165,7 @@ static bool read_operations(loading *job) {
 
 /* ---- The graph's edges ---- */
 
-static wk_tensor *read_check(const loading *job, const json_t *object) {
+static wk_check *read_check(const loading *job, const json_t *object) {
     const char *kind = json_string_value(json_object_get(object, "of")),
                *name = json_string_value(json_object_get(object, "operation"));
     wk_tensor *word = wk_detach(tensor_at(job, json_object_get(object, "word")));
@@ -175,21 +178,33 @@ static wk_tensor *read_check(const loading *job, const json_t *object) {
         return wk_fail(WK_ERR_FORMAT, "it is not a check of one int");
     model.limit = (uint64_t)limit;
     memcpy(model.operation, name, strlen(name));
-    wk_checks_release(word->value.checks);
     word->value.checks = wk_checks_like(&model, wk_node_of(word));
-    return word->value.checks ? word : NULL;
+    return word->value.checks ? word->value.checks->at[0] : NULL;
+}
+
+static bool read_checks(loading *job) {
+    const json_t *list = list_in(job->root, "checks");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        wk_check *check = read_check(job, json_array_get(list, i));
+        if (!check || !wk_array_push(&job->checks, check))
+            return wk_refuse_within(wk_error_status(), "check %zu", i);
+    }
+    return list != NULL;
 }
 
 static bool add_checks(const loading *job, const json_t *object, const char *key, wk_tensor *t) {
-    const json_t *places = list_in(object, key);
-    for (size_t i = 0; i < json_array_size(places); i++) {
-        const json_t *place = json_array_get(places, i);
-        if (!is_place(place, job->checked.count))
-            return wk_refuse(WK_ERR_FORMAT, "\"%s\" names a check that there is not", key);
-        if (!wk_checks_merge(&t->value.checks, job->checked.at[json_integer_value(place)]->value.checks))
-            return false;
+    const json_t *list = list_in(object, key);
+    wk_check_list places = {0};
+    bool read = list != NULL;
+    for (size_t i = 0; read && i < json_array_size(list); i++) {
+        const json_t *place = json_array_get(list, i);
+        read = is_place(place, job->checks.count)
+                   ? wk_array_push(&places, (int)json_integer_value(place))
+                   : wk_refuse(WK_ERR_FORMAT, "\"%s\" names a check that there is not", key);
     }
-    return places != NULL;
+    read = read && wk_checks_append(&t->value.checks, job->checks.at, places.at, places.count);
+    wk_array_free(&places);
+    return read;
 }
 
 static wk_tensor *read_part(const loading *job, const json_t *port, const char *key, bool is_given) {
@@ -221,9 +236,7 @@ static bool read_list(loading *job, const char *key, tensor_list *into) {
     const json_t *list = list_in(job->root, key);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *object = json_array_get(list, i);
-        wk_tensor *t = into == &job->checked
-                           ? read_check(job, object)
-                           : read_port(job, object, into == &job->inputs || into == &job->state);
+        wk_tensor *t = read_port(job, object, into == &job->inputs || into == &job->state);
         if (!t || (into == &job->outputs && !add_checks(job, object, "checks", t)) || !wk_array_push(into, t))
             return wk_refuse_within(wk_error_status(), "\"%s\", item %zu", key, i);
     }
@@ -232,7 +245,7 @@ static bool read_list(loading *job, const char *key, tensor_list *into) {
 
 static bool read_edges(loading *job) {
     int64_t drawn;
-    if (!read_list(job, "checks", &job->checked) || !read_list(job, "inputs", &job->inputs) ||
+    if (!read_checks(job) || !read_list(job, "inputs", &job->inputs) ||
         !read_list(job, "state", &job->state) || !read_list(job, "next_state", &job->next_state) ||
         !read_list(job, "outputs", &job->outputs) || !wk_read_int(job->root, "drawn", &drawn))
         return false;
@@ -253,16 +266,19 @@ static json_t *read_description(const char *path) {
     json_t *metadata = wk_safetensors_metadata(path), *root = NULL;
     const json_t *text = json_object_get(metadata, WK_GRAPH_KEY);
     if (json_is_string(text))
-        root = wk_json_parse(&(wk_file){.path = (char *)path}, json_string_value(text), json_string_length(text));
+        root = wk_json_parse(&(wk_file){.path = (char *)path}, json_string_value(text),
+                             json_string_length(text));
     else if (metadata) wk_refuse(WK_ERR_FORMAT, "\"%.400s\" holds tensors but no graph; use wk_load", path);
     json_decref(metadata);
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     if (!root || version == WK_GRAPH_VERSION) return root;
     json_decref(root);
-    if (version < 1) return wk_fail(WK_ERR_FORMAT, "\"%.400s\" holds a damaged graph: it has no version", path);
-    return wk_fail(WK_ERR_FORMAT,
-                   "\"%.400s\" holds a graph of version %lld, and this release reads up to %d; use a newer Wick",
-                   path, (long long)version, WK_GRAPH_VERSION);
+    if (version < 1)
+        return wk_fail(WK_ERR_FORMAT, "\"%.400s\" holds a damaged graph: it has no version", path);
+    return wk_fail(
+        WK_ERR_FORMAT,
+        "\"%.400s\" holds a graph of version %lld, and this release reads up to %d; use a newer Wick", path,
+        (long long)version, WK_GRAPH_VERSION);
 }
 
 static wk_graph *capture_again(loading *job) {
@@ -282,10 +298,10 @@ wk_graph *wk_graph_load(const char *path) {
     wk_graph *graph = job.capture ? capture_again(&job) : NULL;
     if (job.capture && !graph && wk_error_status() != WK_ERR_MEMORY)
         wk_refuse_within(WK_ERR_FORMAT, "\"%.400s\" holds a damaged graph", path);
-    tensor_list *lists[] = {&job.operands, &job.checked,    &job.inputs,
-                            &job.state,    &job.next_state, &job.outputs};
+    tensor_list *lists[] = {&job.operands, &job.inputs, &job.state, &job.next_state, &job.outputs};
     for (int i = 0; i < WK_LENGTH(lists); i++) wk_array_free(lists[i]);
     wk_array_free(&job.operations);
+    wk_array_free(&job.checks);
     wk_dict_free(job.values);
     json_decref(metadata);
     json_decref(root);

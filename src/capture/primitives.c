@@ -167,6 +167,7 @@ bool wk_primitive_is_sound(const wk_node_spec *spec, wk_tensors inputs) {
     case WK_ROLE_CONCAT: return concat_is_sound(inputs, *(const int *)spec->attributes, shape, spec->dtype);
     default:
         return has_type(inputs.at[0], shape, spec->dtype) && wk_dtype_of(inputs.at[1]) == spec->dtype &&
+               wk_numel(inputs.at[1]) <= wk_numel(inputs.at[0]) &&
                wk_layout_fits(spec->attributes, wk_numel(inputs.at[0]));
     }
 }

@@ -12,7 +12,8 @@ typedef struct {
 } wk_field;
 
 /* The member is a bool, an int or enum, an int64_t, a double, or an array of int64_t. Its name, and the
- * numbers of an enum, become part of the file format. */
+ * numbers of an enum, become part of the file format. Older files lack a member that is added later, so its
+ * zero must mean what the composite did before. */
 /* clang-format off */
 #define WK_FIELD(type, member)                                                                               \
     {#member,                                                                                                \
