@@ -95,7 +95,7 @@ TEST(ending_a_capture_names_what_is_wrong_with_its_lists) {
     } cases[] = {
         {"y", "", "y", WK_ERR_ARGUMENT, "input 0 is computed by the graph"},
         {"v", "", "y", WK_ERR_ARGUMENT, "input 0 is computed by the graph"},
-        {"xf", "", "y", WK_ERR_ARGUMENT, "input 1 is computed by the graph"},
+        {"xf", "", "y", WK_ERR_ARGUMENT, "input 1 is a fill or a literal"},
         {"", "y", "y", WK_ERR_ARGUMENT, "state 0 began as a tensor computed by the graph"},
         {"xx", "", "y", WK_ERR_ARGUMENT, "inputs 0 and 1 are the same handle"},
         {"x", "", "yy", WK_ERR_ARGUMENT, "outputs 0 and 1 are the same handle"},
@@ -517,4 +517,65 @@ TEST(an_index_that_is_used_again_is_checked_once) {
     }
     needs_fusion(device);
     EXPECT_EQUAL(kernels[1], kernels[0] + 1); /* the second gather */
+}
+
+static void add_to_a_total(int index, void *shared) {
+    wk_graph *graph = ((void **)shared)[0];
+    wk_tensor *step = ((void **)shared)[1];
+    wk_device *device = wk_device_of(step);
+    wk_scope scope = wk_scope_begin();
+    wk_tensor *total = wk_full(WK_DIMS(2), wk_int(index), WK_F32, device);
+    for (int i = 0; i < 200; i++)
+        EXPECT_OK(wk_graph_run(graph, device, NONE, WK_TENSORS(total, step), NULL, 0));
+    EXPECT_NEAR(wk_item(wk_max(total)), index + 400, 0);
+    wk_scope_end(scope);
+}
+
+TEST(state_that_the_code_never_sets_is_only_read) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *total = wk_zeros(WK_DIMS(2), WK_F32, capture),
+              *step = wk_to(wk_flip(LIT("[0, 0]"), WK_DIMS(0)), capture);
+    wk_set(total, wk_add(total, step));
+    wk_graph *graph = wk_capture_end(capture, NONE, WK_TENSORS(total, step), NONE);
+    wk_tensor *half = wk_require_grad(LIT("[0.5, 1]"));
+    step = wk_add(half, half);
+    run_on_threads(4, add_to_a_total, (void *[]){graph, step});
+    EXPECT_PRINTS(gradient_of(step, half), "[2, 2]");
+    wk_graph_free(graph);
+}
+
+TEST(runs_that_are_never_read_do_not_pile_up_checks) {
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *place = wk_to(LIT("i32[0]"), capture);
+    wk_graph *graph = wk_capture_end(capture, ONE(place), NONE,
+                                     ONE(wk_select(wk_to(LIT("i32[1, 2, 0]"), capture), 0, place)));
+    for (int start = 0; start <= 3; start += 3) {
+        size_t before = in_use(device);
+        place = wk_full(WK_DIMS(1), wk_int(start), WK_I32, device);
+        for (int i = 0; i < 1000; i++) {
+            wk_tensor *next = run(graph, device, ONE(place), NONE);
+            wk_free(place);
+            place = next;
+        }
+        EXPECT_AT_MOST(in_use(device) - before, 100 * sizeof(uint32_t));
+        if (start == 0) EXPECT_PRINTS(place, "i32[1]");
+        else EXPECT_UNREADABLE(place, WK_ERR_INDEX, "index 3 is outside [0, 3)");
+    }
+    wk_graph_free(graph);
+}
+
+SLOW_TEST(an_unrolled_loop_of_checks_and_writes_is_captured_quickly) {
+    enum { STEPS = 2000 };
+    wk_device *capture = wk_capture_begin();
+    wk_tensor *places = wk_to(wk_zeros(WK_DIMS(STEPS), WK_I32, device), capture),
+              *counts = wk_zeros(WK_DIMS(3), WK_I32, capture);
+    for (int i = 0; i < STEPS; i++) {
+        wk_scope scope = wk_scope_begin();
+        wk_set_select(counts, 0, wk_narrow(places, 0, i, 1), wk_int(1), WK_UPDATE_ADD);
+        wk_scope_end(scope);
+    }
+    wk_graph *graph = wk_capture_end(capture, ONE(places), NONE, ONE(counts));
+    places = wk_remainder(wk_arange(0, STEPS, 1, WK_I32, device), wk_int(3));
+    EXPECT_PRINTS(run(graph, device, ONE(places), NONE), "i32[667, 667, 666]");
+    wk_graph_free(graph);
 }

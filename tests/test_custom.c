@@ -18,7 +18,8 @@ static wk_status products_forward(wk_tensors in, wk_tensor **out, void *user) {
 }
 
 /* It reads an output, so that a second derivative passes through the operation again. */
-static wk_status products_backward(wk_tensors in, wk_tensors out, wk_tensors seeds, wk_tensor **grads, void *user) {
+static wk_status products_backward(wk_tensors in, wk_tensors out, wk_tensors seeds, wk_tensor **grads,
+                                   void *user) {
     ((calls *)user)->backwards++;
     EXPECT(seeds.at[2] == wk_none());
     wk_tensor *twice_a = wk_div(wk_add(out.at[1], out.at[1]), in.at[0]);
@@ -63,7 +64,8 @@ TEST(a_custom_operation_is_captured_as_the_operations_that_it_calls) {
     wk_device *capture = wk_capture_begin();
     wk_tensor *a = wk_require_grad(wk_to(LIT("[0, 0]"), capture)), *out[3];
     EXPECT_OK(wk_custom(&products, &made, WK_TENSORS(a, a), out, 3));
-    wk_graph *graph = wk_capture_end(capture, WK_TENSORS(a), WK_NO_TENSORS, WK_TENSORS(out[0], gradient_of(out[0], a)));
+    wk_graph *graph =
+        wk_capture_end(capture, WK_TENSORS(a), WK_NO_TENSORS, WK_TENSORS(out[0], gradient_of(out[0], a)));
     EXPECT_OK(wk_graph_run(graph, device, WK_TENSORS(LIT("[2, 3]")), WK_NO_TENSORS, out, 2));
     EXPECT_PRINTS(out[0], "[4, 9]");
     EXPECT_PRINTS(out[1], "[4, 6]");
@@ -71,7 +73,16 @@ TEST(a_custom_operation_is_captured_as_the_operations_that_it_calls) {
     wk_graph_free(graph);
 }
 
-typedef enum { BEHAVES, MISUSES_WICK, IGNORES_A_FAILURE, SAYS_WHY, SAYS_NOTHING, GIVES_NOTHING, GIVES_NONE, GIVES_ANOTHER_SHAPE } conduct;
+typedef enum {
+    BEHAVES,
+    MISUSES_WICK,
+    IGNORES_A_FAILURE,
+    SAYS_WHY,
+    SAYS_NOTHING,
+    GIVES_NOTHING,
+    GIVES_NONE,
+    GIVES_ANOTHER_SHAPE
+} conduct;
 
 typedef struct {
     calls made;
@@ -81,15 +92,21 @@ typedef struct {
 static wk_status act(conduct how, wk_tensor *x, wk_tensor **result) {
     wk_scope_begin(); /* and leaves it open */
     wk_set_grad_enabled(false);
-    *result = how == BEHAVES ? x : how == GIVES_NONE ? wk_none() : how == GIVES_ANOTHER_SHAPE ? wk_sum(x) : NULL;
+    *result = how == BEHAVES               ? x
+              : how == GIVES_NONE          ? wk_none()
+              : how == GIVES_ANOTHER_SHAPE ? wk_sum(x)
+                                           : NULL;
     if (how == MISUSES_WICK || how == IGNORES_A_FAILURE) *result = wk_reshape(x, WK_DIMS(5));
     if (how == SAYS_WHY) return wk_error_set(WK_ERR_IO, "the table is missing");
     return how == MISUSES_WICK ? wk_error_status() : how == SAYS_NOTHING ? WK_ERR_UNSUPPORTED : WK_OK;
 }
 
-static wk_status act_forward(wk_tensors in, wk_tensor **out, void *user) { return act(((script *)user)->forward, in.at[0], out); }
+static wk_status act_forward(wk_tensors in, wk_tensor **out, void *user) {
+    return act(((script *)user)->forward, in.at[0], out);
+}
 
-static wk_status act_backward(wk_tensors in, wk_tensors out, wk_tensors seeds, wk_tensor **grads, void *user) {
+static wk_status act_backward(wk_tensors in, wk_tensors out, wk_tensors seeds, wk_tensor **grads,
+                              void *user) {
     EXPECT(in.at[1] == wk_none() && out.count == 1);
     return act(((script *)user)->backward, seeds.at[0], grads);
 }
@@ -116,7 +133,8 @@ TEST(a_custom_operations_failure_keeps_its_status_and_gains_its_name) {
         script played = {{0}, cases[i].forward, cases[i].backward};
         wk_scope scope = wk_scope_begin();
         wk_tensor *x = wk_require_grad(LIT("[1, 2]")), *y;
-        wk_custom(&(wk_custom_op){name, act_forward, act_backward, count_release}, &played, WK_TENSORS(x, wk_none()), &y, 1);
+        wk_custom(&(wk_custom_op){name, act_forward, act_backward, count_release}, &played,
+                  WK_TENSORS(x, wk_none()), &y, 1);
         name[0] = '?';
         EXPECT_REFUSED(gradient_of(y, x), cases[i].status, cases[i].message);
         wk_scope_end(scope);
@@ -140,8 +158,36 @@ TEST(a_custom_call_with_bad_arguments_still_releases) {
     calls made = {0};
     wk_tensor *x = LIT("[1]"), *out[3];
     EXPECT_STATUS(wk_custom(NULL, &made, WK_TENSORS(x), out, 3), WK_ERR_ARGUMENT, "the operation is NULL");
-    EXPECT_STATUS(wk_custom(&products, &made, WK_TENSORS(x, NULL), out, 3), WK_ERR_ARGUMENT, "an input is NULL");
+    EXPECT_STATUS(wk_custom(&products, &made, WK_TENSORS(x, NULL), out, 3), WK_ERR_ARGUMENT,
+                  "an input is NULL");
     EXPECT_STATUS(wk_custom(&products, &made, WK_TENSORS(x, x), out, -1), WK_ERR_ARGUMENT, "-1");
-    EXPECT_STATUS(wk_custom(&(wk_custom_op){.release = count_release}, &made, WK_TENSORS(x), out, 1), WK_ERR_ARGUMENT, "no forward");
+    EXPECT_STATUS(wk_custom(&(wk_custom_op){.release = count_release}, &made, WK_TENSORS(x), out, 1),
+                  WK_ERR_ARGUMENT, "no forward");
     EXPECT(made.forwards == 0 && made.releases == 3 && !out[0]);
+}
+
+static wk_status add_on_the_host(wk_tensors inputs, wk_tensor **outputs, void *user) {
+    (void)user;
+    const float *a = wk_data(inputs.at[0]), *b = wk_data(inputs.at[1]);
+    if (!a || !b) return wk_error_status();
+    outputs[0] = wk_from_data(&(float){*a + *b}, WK_NO_DIMS, WK_F32, wk_device_of(inputs.at[0]));
+    return WK_OK;
+}
+
+/* A graph would give the sample's result at every run. */
+TEST(a_custom_kernel_may_read_a_graphs_values_but_not_its_inputs_or_state) {
+    static const wk_custom_op op = {.name = "add", .forward = add_on_the_host};
+    static const char *const refusals[] = {NULL, "input 0 was read by a custom operation",
+                                           "state 0 was read by a custom operation"};
+    for (int role = 0; role < (int)COUNT(refusals); role++) {
+        wk_device *capture = wk_capture_begin();
+        wk_tensor *x = wk_to(LIT("1"), capture), *sum;
+        EXPECT_OK(wk_custom(&op, NULL, WK_TENSORS(x, wk_to(LIT("2"), capture)), &sum, 1));
+        wk_graph *graph = wk_capture_end(capture, (wk_tensors){role == 1, &x}, (wk_tensors){role == 2, &x},
+                                         WK_TENSORS(sum));
+        if (refusals[role]) EXPECT_REFUSED(graph, WK_ERR_UNSUPPORTED, refusals[role]);
+        else if (EXPECT_OK(wk_graph_run(graph, device, WK_NO_TENSORS, WK_NO_TENSORS, &sum, 1)))
+            EXPECT_PRINTS(sum, "3");
+        wk_graph_free(graph);
+    }
 }

@@ -32,8 +32,9 @@ WK_API wk_graph *wk_capture_end(wk_device *capture, wk_tensors inputs, wk_tensor
 
 /** Runs the graph on `device`, where `inputs` and `state` must be, with the shapes and dtypes that they were
  * captured with; a literal serves as an input of rank 0. `outputs` gets `count` new, untracked handles, and
- * `count` must be the graph's. Each handle of `state` is set, in place unless something else uses its memory.
- * Random draws come from the calling thread's stream. A capture device records the graph's operations.
+ * `count` must be the graph's. Each handle of `state` that the code set is set again, in place unless
+ * something else uses its memory; the others are only read. Random draws come from the calling thread's
+ * stream. A capture device records the graph's operations.
  *
  * The first run on a device plans the graph for it. A bad index or divisor fails the outputs that depend on
  * it when they are read. If the state depends on it, then on the CPU the run fails and the state stays as it

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "tensor/capture.h"
 #include "tensor/joint.h"
 
 typedef struct {
@@ -13,7 +14,7 @@ typedef struct {
 /* What the thread was doing before it called the user's function. */
 typedef struct {
     const char *operation;
-    bool grad_enabled;
+    bool grad_enabled, fed_kernel;
     unsigned failures;
     wk_scope scope;
 } callback;
@@ -21,7 +22,8 @@ typedef struct {
 static bool begin_callback(callback *call, bool grad_enabled) {
     wk_scope scope = wk_scope_begin();
     if (!scope) return false;
-    *call = (callback){wk_operation, wk_set_grad_enabled(grad_enabled), wk_failure_count(), scope};
+    *call = (callback){wk_operation, wk_set_grad_enabled(grad_enabled), wk_set_feeding_kernel(true),
+                       wk_failure_count(), scope};
     wk_operation = "";
     return true;
 }
@@ -31,6 +33,7 @@ static bool end_callback(const callback *call, const custom *own, wk_status stat
                          int count) {
     wk_operation = call->operation;
     wk_set_grad_enabled(call->grad_enabled);
+    wk_set_feeding_kernel(call->fed_kernel);
     int given = 0;
     while (given < count && results[given]) given++;
     if (status == WK_OK && given == count) return wk_scope_return_all(call->scope, results, count) == WK_OK;

@@ -17,9 +17,14 @@ typedef struct {
     lifetime *lives;
 } assigning;
 
+/* A run of writes merges each slot into the next, so the chain is shortened on the way. */
 static int slot_of(const assigning *job, const wk_view *view) {
+    lifetime *lives = job->lives;
     int slot = wk_slot_named(view->memory);
-    while (slot >= 0 && job->lives[slot].merged != slot) slot = job->lives[slot].merged;
+    while (slot >= 0 && lives[slot].merged != slot) {
+        lives[slot].merged = lives[lives[slot].merged].merged;
+        slot = lives[slot].merged;
+    }
     return slot;
 }
 

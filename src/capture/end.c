@@ -14,10 +14,18 @@ typedef struct {
     wk_graph *graph;
     wk_copier copier;
     wk_map twins;        /* from the hash of a copy to its place in the copier */
-    wk_map check_places; /* from a capture's check to the graph's */
+    wk_map check_places; /* from a capture's check, and from the hash of what it tests, to the graph's */
+    WK_ARRAY(const wk_check_list *) last_lists; /* for each of the graph's checks, the last that took it */
 } ending;
 
+/* A hash as a map's key. It is odd, and so no object's address. */
+static const void *key_of(const uint64_t *words, size_t size) {
+    return (const void *)(uintptr_t)(wk_hash(words, size) | 1); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* ---- Inputs and state ---- */
+
+typedef enum { INPUT, STATE } port_kind;
 
 static bool is_list_on(wk_device *capture, wk_tensors tensors, const char *kind, const char *kinds) {
     if (!wk_all_present(tensors) || !wk_are_distinct(tensors, kinds)) return false;
@@ -29,16 +37,29 @@ static bool is_list_on(wk_device *capture, wk_tensors tensors, const char *kind,
     return true;
 }
 
-static wk_tensor *new_placeholder(ending *job, wk_node *part, const char *kind, int place) {
+static bool can_vary(const ending *job, wk_node *part, port_kind kind, int place) {
+    const char *name = kind == STATE ? "state" : "input";
     wk_node *base = wk_base_of(part);
-    bool is_fill = wk_is_instruction(part, WK_DO_CONSTANT), is_state = strcmp(kind, "state") == 0;
-    if (part->count && !wk_is_as_entered(part) && !(is_fill && is_state))
-        return wk_fail(WK_ERR_ARGUMENT,
-                       "%s %d %s computed by the graph; it must enter by wk_to or wk_from_data%s", kind,
-                       place, is_state ? "began as a tensor" : "is", is_state ? ", or be a fill" : "");
-    if (part->count && wk_copier_get(&job->copier, base))
-        return wk_fail(WK_ERR_ARGUMENT, "%s %d began as the same tensor as an earlier input or state", kind,
-                       place);
+    bool is_fill = wk_is_instruction(part, WK_DO_CONSTANT);
+    if (is_fill && kind == INPUT)
+        return wk_refuse(WK_ERR_ARGUMENT,
+                         "input %d is a fill or a literal; make it on a real device, and bring it by wk_to",
+                         place);
+    if (!is_fill && !wk_is_as_entered(part))
+        return wk_refuse(
+            WK_ERR_ARGUMENT, "%s %d %s computed by the graph; it must enter by wk_to or wk_from_data%s", name,
+            place, kind == STATE ? "began as a tensor" : "is", kind == STATE ? ", or be a fill" : "");
+    if (!is_fill && wk_entry_of(base)->feeds_kernel)
+        return wk_refuse(WK_ERR_UNSUPPORTED,
+                         "%s %d was read by a custom operation, whose own kernel a graph cannot run", name,
+                         place);
+    return !wk_copier_get(&job->copier, base) ||
+           wk_refuse(WK_ERR_ARGUMENT, "%s %d began as the same tensor as an earlier input or state", name,
+                     place);
+}
+
+static wk_tensor *new_placeholder(ending *job, wk_node *part) {
+    wk_node *base = wk_base_of(part);
     wk_tensor *placeholder = wk_apply(&(wk_node_spec){&wk_placeholder_descriptor, part->rank, part->sizes,
                                                       part->dtype, job->copier.device, NULL, 0},
                                       WK_NO_TENSORS);
@@ -51,11 +72,14 @@ static wk_tensor *new_placeholder(ending *job, wk_node *part, const char *kind, 
     return wk_copier_put(&job->copier, base, &entry) ? placeholder : NULL;
 }
 
-static bool add_port(ending *job, wk_tensor *t, const char *kind, int place, wk_tensor **port) {
+static bool add_port(ending *job, wk_tensor *t, port_kind kind, int place, wk_tensor **port) {
     wk_node *first = t->before_capture_set ? t->before_capture_set : wk_node_of(t);
     wk_tensor *parts[WK_PART_COUNT] = {0};
-    for (int i = 0; i < wk_part_count(first); i++)
-        if (!(parts[i] = new_placeholder(job, wk_part(first, i), kind, place))) return false;
+    for (int i = 0; i < wk_part_count(first); i++) {
+        wk_node *part = wk_part(first, i);
+        if ((part->count && !can_vary(job, part, kind, place)) || !(parts[i] = new_placeholder(job, part)))
+            return false;
+    }
     *port = wk_keep(wk_node_is_packed(first) ? wk_with_parts(first, parts[0], parts[1]) : parts[0]);
     return *port != NULL;
 }
@@ -63,10 +87,10 @@ static bool add_port(ending *job, wk_tensor *t, const char *kind, int place, wk_
 static bool add_ports(ending *job) {
     wk_tensor **port = job->graph->ports;
     for (int i = 0; i < job->inputs.count; i++)
-        if (!add_port(job, job->inputs.at[i], "input", i, port++)) return false;
+        if (!add_port(job, job->inputs.at[i], INPUT, i, port++)) return false;
     for (int i = 0; i < job->state.count; i++) {
         wk_tensor *last = job->state.at[i];
-        if (!add_port(job, last, "state", i, port)) return false;
+        if (!add_port(job, last, STATE, i, port)) return false;
         wk_tensor *first = *port++;
         if (!wk_can_stand_for(last, first, job->capture))
             return wk_refuse(WK_ERR_SHAPE, "state %d began as %s and ends as %s", i, wk_port_text(first).text,
@@ -77,7 +101,7 @@ static bool add_ports(ending *job) {
 
 /* ---- Operations ---- */
 
-static uint64_t hash_of(const wk_node *node) {
+static const void *key_of_node(const wk_node *node) {
     wk_node_spec spec = wk_spec_of(node);
     uint64_t words[3 + 2 * WK_MAX_SOURCES] = {(uintptr_t)node->descriptor + node->dtype,
                                               wk_hash(node->sizes, (size_t)node->rank * sizeof(int64_t)),
@@ -89,7 +113,7 @@ static uint64_t hash_of(const wk_node *node) {
         words[4 + 2 * i] =
             wk_hash(layout.strides, (size_t)layout.rank * sizeof(int64_t)) + (uint64_t)layout.offset;
     }
-    return wk_hash(words, sizeof words) | 1;
+    return key_of(words, sizeof words);
 }
 
 static bool are_same_view(wk_node *a, wk_node *b) {
@@ -114,8 +138,7 @@ static bool copy_once(ending *job, wk_node *base) {
     bool is_small = base->descriptor->role == WK_ROLE_FUSED && base->count <= SMALL && !base->recomputed;
     if (!is_small && !wk_is_entry(base)) return true;
     wk_tensor **copy = wk_copier_get(copier, base);
-    const void *key =
-        (const void *)(uintptr_t)hash_of(wk_node_of(*copy)); /* NOLINT(performance-no-int-to-ptr) */
+    const void *key = key_of_node(wk_node_of(*copy));
     int place = wk_map_get(&job->twins, key);
     if (place >= 0 && are_twins(wk_node_of(copier->copies.at[place]), wk_node_of(*copy))) {
         *copy = copier->copies.at[place];
@@ -156,45 +179,56 @@ static bool copy_operations(ending *job) {
 
 /* ---- Results ---- */
 
+static bool tests_the_same(const wk_check *own, const wk_check *check, wk_node *word) {
+    return are_same_view(own->word, word) && own->kind == check->kind && own->limit == check->limit &&
+           own->index_dtype == check->index_dtype && strcmp(own->operation, check->operation) == 0;
+}
+
+static int add_check(ending *job, const wk_check *check, wk_node *word) {
+    wk_graph *graph = job->graph;
+    uint64_t words[] = {(uintptr_t)wk_base_of(word), (uint64_t)wk_node_offset(word), check->limit,
+                        wk_hash(check->operation, strlen(check->operation))};
+    const void *key = key_of(words, sizeof words);
+    int place = wk_map_get(&job->check_places, key);
+    if (place >= 0 && tests_the_same(wk_check_at(graph, place), check, word)) return place;
+    place = graph->checks.count;
+    bool added = wk_map_put(&job->check_places, key, place) && wk_array_push(&job->last_lists, NULL) &&
+                 wk_array_push(&graph->checks, NULL) &&
+                 (graph->checks.at[place] = wk_checks_like(check, word));
+    return added ? place : -1;
+}
+
 /* Where the graph has this check, or one that tests the same; -1 on failure. */
 static int place_of_check(ending *job, const wk_check *check) {
-    wk_graph *graph = job->graph;
     int place = wk_map_get(&job->check_places, check);
     if (place >= 0) return place;
     wk_tensor *word = wk_copy_of(&job->copier, check->word);
-    if (!word) return -1;
-    for (place = 0; place < graph->checks.count; place++) {
-        const wk_check *other = wk_check_at(graph, place);
-        if (are_same_view(other->word, wk_node_of(word)) && other->limit == check->limit &&
-            other->index_dtype == check->index_dtype && strcmp(other->operation, check->operation) == 0)
-            break;
-    }
-    if (place == graph->checks.count) {
-        if (!wk_array_reserve(&graph->checks, place + 1) ||
-            !(graph->checks.at[place] = wk_checks_like(check, wk_node_of(word))))
-            return -1;
-        graph->checks.count++;
-    }
-    return wk_map_put(&job->check_places, check, place) ? place : -1;
+    place = word ? add_check(job, check, wk_node_of(word)) : -1;
+    return place >= 0 && wk_map_put(&job->check_places, check, place) ? place : -1;
 }
 
 static bool add_result(ending *job, const wk_tensor *t, wk_tensor **port, wk_check_list *list) {
     const wk_checks *checks = t->value.checks;
     for (int i = 0; checks && i < checks->count; i++) {
         if (wk_is_real(checks->at[i]->word->device)) continue; /* it passed when its tensor entered */
-        int place = place_of_check(job, checks->at[i]), seen = 0;
-        while (seen < list->count && list->at[seen] != place) seen++;
-        if (place < 0 || (seen == list->count && !wk_array_push(list, place))) return false;
+        int place = place_of_check(job, checks->at[i]);
+        if (place < 0 || (job->last_lists.at[place] != list && !wk_array_push(list, place))) return false;
+        job->last_lists.at[place] = list;
     }
     *port = wk_keep(wk_copy_of(&job->copier, wk_node_of(t)));
     return *port != NULL;
 }
 
+/* State that was never set is its own next value, in whatever order it entered. */
 static bool add_results(ending *job) {
     wk_graph *graph = job->graph;
     wk_tensor **port = graph->ports + graph->inputs.count + graph->state.count;
-    for (int i = 0; i < job->state.count; i++)
-        if (!add_result(job, job->state.at[i], port++, &graph->state_checks)) return false;
+    for (int i = 0; i < job->state.count; i++, port++) {
+        const wk_tensor *t = job->state.at[i];
+        bool added = t->before_capture_set ? add_result(job, t, port, &graph->state_checks)
+                                           : (*port = wk_keep(graph->state.at[i])) != NULL;
+        if (!added) return false;
+    }
     for (int i = 0; i < job->outputs.count; i++)
         if (!add_result(job, job->outputs.at[i], port++, &graph->output_checks[i])) return false;
     return true;
@@ -233,6 +267,7 @@ wk_graph *wk_capture_end(wk_device *capture, wk_tensors inputs, wk_tensors state
     wk_copier_free(&job.copier);
     wk_map_free(&job.twins);
     wk_map_free(&job.check_places);
+    wk_array_free(&job.last_lists);
     wk_capture_retire(capture);
     if (built) return job.graph;
     wk_graph_free(job.graph);

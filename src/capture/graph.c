@@ -46,6 +46,13 @@ void wk_graph_free(wk_graph *graph) {
 
 /* ---- Ports ---- */
 
+bool wk_writes_state(const wk_graph *graph, int place) {
+    wk_node *first = wk_node_of(graph->state.at[place]), *next = wk_node_of(graph->next_state.at[place]);
+    for (int part = 0; part < wk_part_count(first); part++)
+        if (wk_part(first, part) != wk_part(next, part)) return true;
+    return false;
+}
+
 static bool is_like(const wk_node *node, const wk_node *model, const wk_device *device) {
     return node->dtype == wk_dtype_on(device, model->dtype) && node->rank == model->rank &&
            memcmp(node->sizes, model->sizes, (size_t)node->rank * sizeof(int64_t)) == 0;

@@ -51,6 +51,9 @@ static inline wk_node *wk_part(wk_node *node, int part) {
     return wk_node_is_packed(node) ? node->inputs[part] : node;
 }
 
+/* Whether a run changes any part of that state. */
+bool wk_writes_state(const wk_graph *graph, int place);
+
 /* Whether `t` has the shape of a graph's `port`, its dtype as `device` has that, and its quantization. */
 bool wk_can_stand_for(const wk_tensor *t, const wk_tensor *port, wk_device *device);
 

@@ -32,23 +32,34 @@ static wk_tensor *copy_result(const wk_graph *graph, const wk_copier *copier, wk
     return whole ? result : NULL;
 }
 
+static bool set_state(const wk_graph *graph, const wk_copier *copier, wk_tensors state, wk_tensor *checked) {
+    wk_tensor **targets = wk_alloc((size_t)state.count, 2 * sizeof(wk_tensor *));
+    if (!targets) return false;
+    wk_tensor **values = targets + state.count;
+    int count = 0;
+    for (int i = 0; i < state.count; i++) {
+        if (!wk_writes_state(graph, i)) continue;
+        targets[count] = state.at[i];
+        values[count++] = copy_result(graph, copier, graph->next_state.at[i], &graph->state_checks, checked);
+    }
+    wk_status status = wk_set_all((wk_tensors){count, targets}, (wk_tensors){count, values});
+    wk_dealloc(targets);
+    return status == WK_OK;
+}
+
 bool wk_graph_inline(const wk_graph *graph, wk_device *capture, wk_tensors inputs, wk_tensors state,
                      wk_tensor **outputs) {
     wk_copier copier = {capture,
                         .first_draw = atomic_fetch_add(&wk_capture_of(capture)->drawn, graph->drawn)};
-    wk_tensor *checked = wk_zero(), **next_state = wk_alloc((size_t)state.count, sizeof(wk_tensor *));
-    bool copied = checked && next_state && put_given(&copier, graph->inputs, inputs, checked) &&
+    wk_tensor *checked = wk_zero();
+    bool copied = checked && put_given(&copier, graph->inputs, inputs, checked) &&
                   put_given(&copier, graph->state, state, checked);
     for (int i = 0; copied && i < graph->nodes.count; i++)
         copied = wk_copier_get(&copier, graph->nodes.at[i]) || wk_copy_base(&copier, graph->nodes.at[i]);
     for (int i = 0; copied && i < graph->outputs.count; i++)
         copied = (outputs[i] =
                       copy_result(graph, &copier, graph->outputs.at[i], &graph->output_checks[i], checked));
-    for (int i = 0; copied && i < state.count; i++)
-        copied = (next_state[i] =
-                      copy_result(graph, &copier, graph->next_state.at[i], &graph->state_checks, checked));
-    copied = copied && wk_set_all(state, (wk_tensors){state.count, next_state}) == WK_OK;
-    wk_dealloc(next_state);
+    copied = copied && set_state(graph, &copier, state, checked);
     wk_copier_free(&copier);
     return copied;
 }

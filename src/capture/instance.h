@@ -31,9 +31,9 @@ typedef struct wk_instance {
     WK_ARRAY(wk_redraw) draws;
 
     /* Room for the run, with a place for each part. */
-    wk_tensor **parts; /* each dense and done; NULL for a word that is known to pass */
-    wk_tensor **next_state;
-    wk_check **checks; /* the graph's, with this run's words */
+    wk_tensor **parts;      /* each dense and done; NULL for a word that is known to pass */
+    wk_tensor **next_state; /* for each handle; NULL if the run does not write it */
+    wk_check **checks;      /* the graph's, with this run's words */
 
     struct wk_instance *next;
     void *room[];

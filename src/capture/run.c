@@ -19,15 +19,18 @@ typedef struct {
 
 /* ---- Arguments ---- */
 
-static bool fit_ports(wk_tensors given, wk_tensors ports, const char *kind, wk_device *device) {
+static bool binds_to(wk_tensor *t, wk_tensor *port) {
+    return wk_is_literal(t) && wk_rank(port) == 0 && !wk_is_packed(port) && wk_kind_of(t) <= wk_kind_of(port);
+}
+
+static bool fit_ports(wk_tensors given, wk_tensors ports, bool are_inputs, wk_device *device) {
+    const char *kind = are_inputs ? "input" : "state";
     if (!wk_all_present(given)) return false;
     if (given.count != ports.count)
         return wk_refuse(WK_ERR_ARGUMENT, "the graph takes %d as %s, not %d", ports.count, kind, given.count);
     for (int i = 0; i < given.count; i++) {
         wk_tensor *t = given.at[i], *port = ports.at[i];
-        if (wk_is_literal(t) && *kind == 'i' && wk_rank(port) == 0 && !wk_is_packed(port) &&
-            wk_kind_of(t) <= wk_kind_of(port))
-            continue;
+        if (are_inputs && binds_to(t, port)) continue;
         if (wk_node_of(t)->device != device)
             return wk_refuse(WK_ERR_DEVICE, "%s %d is on %s, not on %s; move it with wk_to", kind, i,
                              wk_device_of(t)->name, device->name);
@@ -46,8 +49,8 @@ static bool is_valid(const running *run, int count) {
         return wk_refuse(WK_ERR_ARGUMENT, "the graph gives %d as output, not %d", graph->outputs.count,
                          count);
     return (count == 0 || wk_given(run->outputs, "the list of outputs")) &&
-           fit_ports(run->inputs, graph->inputs, "input", run->device) &&
-           fit_ports(run->state, graph->state, "state", run->device) && wk_are_distinct(run->state, "state");
+           fit_ports(run->inputs, graph->inputs, true, run->device) &&
+           fit_ports(run->state, graph->state, false, run->device) && wk_are_distinct(run->state, "state");
 }
 
 static wk_schedule *find_schedule(const wk_graph *graph, const wk_device *device) {
@@ -116,6 +119,15 @@ static wk_tensor *add_given(running *run, wk_tensor *t) {
     return wk_node_is_packed(whole) ? wk_with_parts(whole, parts[0], parts[1]) : parts[0];
 }
 
+/* The handle of state that a run does not write is left alone, so threads can share it. */
+static bool add_state(running *run, int place) {
+    wk_tensor *t = run->state.at[place], *next = add_given(run, t);
+    bool written = wk_writes_state(run->graph, place);
+    if (written && t->value.record) next = wk_require_grad(next);
+    run->instance->next_state[place] = written ? next : NULL;
+    return next != NULL;
+}
+
 /* Inputs come first: state that is an input too is then seen to be shared. */
 static bool add_inputs_and_state(running *run) {
     if (!wk_compute(run->state)) return false;
@@ -124,11 +136,8 @@ static bool add_inputs_and_state(running *run) {
         if (!add_given(run, wk_is_literal(t) ? wk_as(t, next_part(run)->type.dtype, run->device) : t))
             return false;
     }
-    for (int i = 0; i < run->state.count; i++) {
-        wk_tensor *next = add_given(run, run->state.at[i]);
-        run->instance->next_state[i] = run->state.at[i]->value.record ? wk_require_grad(next) : next;
-        if (!run->instance->next_state[i]) return false;
-    }
+    for (int i = 0; i < run->state.count; i++)
+        if (!add_state(run, i)) return false;
     return wk_compute((wk_tensors){run->part_count, run->instance->parts});
 }
 
@@ -195,6 +204,7 @@ static void set_state(const running *run) {
     for (int i = 0; i < run->part_count; i++)
         if (schedule->parts.at[i].written) wk_node_of(run->instance->parts[i])->bound = 0;
     for (int i = 0; i < run->state.count; i++) {
+        if (!run->instance->next_state[i]) continue;
         wk_value next = run->instance->next_state[i]->value;
         next.checks = run->device->backend->on_host ? NULL : run->checked->value.checks;
         wk_handle_assign(run->state.at[i], wk_value_retain(next));
@@ -240,7 +250,7 @@ wk_status wk_graph_run(wk_graph *graph, wk_device *device, wk_tensors inputs, wk
         !(wk_is_real(device) ? run_for_real(&run, schedule_for(graph, device))
                              : wk_graph_inline(graph, device, inputs, state, outputs)))
         return wk_fail_all(outputs, count);
-    for (int i = 0; i < count; i++)
-        outputs[i] = wk_give(outputs[i]); /* each is this scope's, so it cannot fail */
+    wk_excuse_overdue(); /* so that giving this scope's own handles cannot fail */
+    for (int i = 0; i < count; i++) outputs[i] = wk_give(outputs[i]);
     return WK_OK;
 }

@@ -60,8 +60,8 @@ typedef struct {
     wk_shadow *shadow;
     wk_folding *foldings;
     wk_copier copier;
-    wk_node_list parts,
-        next_state;            /* the graph's nodes: for each part of a run, and for each of the state's */
+    wk_node_list parts;        /* the graph's node for each part of a run */
+    wk_node_list next_state;   /* and for the next value of each of the state's */
     int state, outputs, words; /* where those start among the parts */
     wk_tensor **results;       /* for each part: on the shadow, what a run must leave in it, or NULL */
 } planning;

@@ -38,9 +38,8 @@ typedef struct wk_schedule {
     struct wk_schedule *next;
 } wk_schedule;
 
-static inline void *wk_name_of_slot(int slot) {
-    return (void *)(uintptr_t)(slot + 1);
-} /* NOLINT(performance-no-int-to-ptr) */
+/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+static inline void *wk_name_of_slot(int slot) { return (void *)(uintptr_t)(slot + 1); }
 static inline int wk_slot_named(const void *name) { return (int)(uintptr_t)name - 1; }
 
 /* A kernel's views in one list, inputs first. Only for a kernel of wk_kernel_copy's. */

@@ -4,6 +4,14 @@
 
 const wk_descriptor wk_entry_descriptor = {.name = "value", .role = WK_ROLE_TRANSFER};
 
+static _Thread_local bool feeds_kernel;
+
+bool wk_set_feeding_kernel(bool feeding) {
+    bool previous = feeds_kernel;
+    feeds_kernel = feeding;
+    return previous;
+}
+
 static void permute(const wk_layout *layout, const uint8_t *order, wk_layout *permuted) {
     *permuted = *layout;
     for (int dim = 0; dim < layout->rank; dim++) {
@@ -27,7 +35,7 @@ static void find_order(const wk_layout *layout, uint8_t *order) {
 }
 
 static void layout_as_entered(const wk_node *entry, wk_layout *layout) {
-    uint8_t inverse[WK_MAX_RANK];
+    uint8_t inverse[WK_MAX_RANK] = {0};
     for (int dim = 0; dim < entry->rank; dim++) inverse[wk_entry_of(entry)->order[dim]] = dim;
     wk_layout dense;
     wk_node_layout(entry, &dense);
@@ -88,5 +96,6 @@ wk_tensor *wk_readable(wk_tensor *t) {
     if (!wk_is_entry(base))
         return wk_fail(WK_ERR_DEVICE, "%s is computed on %s, so it has no value until its graph runs",
                        wk_tensor_text(t).text, node->device->name);
+    if (feeds_kernel) wk_entry_of(base)->feeds_kernel = true;
     return wk_same_view(node, 0, wk_contiguous(wk_handle_of(wk_node_retain(base->inputs[0]))));
 }

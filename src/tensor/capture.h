@@ -18,6 +18,7 @@ typedef struct {
     wk_node *earlier;
     uint8_t order[WK_MAX_RANK]; /* which of the tensor's dimensions each of the entry's is */
     bool is_scales;             /* of a quantized tensor, whose codes count as the value */
+    atomic_bool feeds_kernel;   /* a custom operation has read it, so it must never change */
 } wk_entry;
 
 extern const wk_descriptor wk_entry_descriptor;
@@ -31,6 +32,10 @@ wk_tensor *wk_enter_capture(wk_tensor *t, wk_device *capture);
 
 /* `t` itself if it is real, or the real tensor that it entered a capture as. Refuses any other. */
 wk_tensor *wk_readable(wk_tensor *t);
+
+/* While it is on, wk_readable marks this thread's entries as feeding a kernel. Returns the previous setting.
+ */
+bool wk_set_feeding_kernel(bool feeding);
 
 /* Whether `node` is just what entered, and no other view of it. */
 bool wk_is_as_entered(wk_node *node);

@@ -3,7 +3,7 @@
 
 #include "kernel/device.h"
 
-bool wk_cuda_replay(wk_device *device, void **recording, const wk_kernel *kernels, const bool *changed,
+bool wk_cuda_replay(wk_device *device, void **recorded, const wk_kernel *kernels, const bool *changed,
                     int count);
-void wk_cuda_forget(wk_device *device, void *recording);
+void wk_cuda_forget(wk_device *device, void *recorded);
 bool wk_cuda_rebinds(const wk_kernel *kernel);
