@@ -80,7 +80,7 @@ test-gpu: all ## Run the tests on an NVIDIA GPU; fails if there is none (ARGS=fl
 	@cd build && $(CTEST) --tests-regex '^cuda' $(ARGS)
 
 sanitize: packages test-packages ## Run the tests under ASan and UBSan, in build-sanitize/
-	@$(call configure,build-sanitize,-DWICK_SANITIZE=$(SANITIZERS))
+	@$(call configure,build-sanitize,-DWICK_SANITIZE=$(SANITIZERS) -DWICK_MOCK_CACHE=$(CURDIR)/build/tests/cuda/cache)
 	@cmake --build build-sanitize --parallel $(JOBS)
 	@cd build-sanitize && $(CTEST) $(ARGS)
 

@@ -21,5 +21,6 @@ add_test(NAME cuda.kernels COMMAND cuda_tests test_kernels test_row_products)
 set_tests_properties(cuda.kernels PROPERTIES ENVIRONMENT "${common}" SKIP_RETURN_CODE 77)
 
 # With the mock for a driver, NVRTC compiles every kernel and no GPU is needed.
+set(WICK_MOCK_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache CACHE PATH "Where the kernels compiled for the mock driver are kept")
 add_test(NAME mock_cuda COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-nvrtc ${CMAKE_CURRENT_BINARY_DIR}/mock $<TARGET_FILE:cuda_tests>)
-set_tests_properties(mock_cuda PROPERTIES ENVIRONMENT "${common};WK_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+set_tests_properties(mock_cuda PROPERTIES ENVIRONMENT "${common};WK_CACHE_DIR=${WICK_MOCK_CACHE}")
