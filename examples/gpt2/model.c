@@ -133,11 +133,21 @@ wk_tensor *gpt2_loss(const gpt2 *model, wk_tensor *tokens) {
     return wk_scope_return(scope, wk_mean(wk_cross_entropy(logits, wk_index(tokens, ":, 1:"))));
 }
 
+/* One token is read just as a captured step reads it, so that the two give the same bits. Attending to only
+ * part of the cache would add up in another order, which quantized products magnify. */
+static wk_tensor *features_of_next(const gpt2 *model, wk_tensor *token, gpt2_cache *cache) {
+    wk_tensor *position =
+        wk_from_data(&(int32_t){(int32_t)cache->length}, WK_DIMS(1), WK_I32, gpt2_device(model));
+    wk_tensor *features = gpt2_features_at(model, token, position, cache);
+    if (features) cache->length++;
+    return features;
+}
+
 wk_tensor *gpt2_predict(const gpt2 *model, gpt2_cache *cache, const int32_t *tokens, int64_t count) {
     wk_scope scope = wk_scope_begin();
     wk_tensor *ids = wk_from_data(tokens, WK_DIMS(1, count), WK_I32, gpt2_device(model));
-    wk_tensor *last = wk_index(gpt2_features(model, ids, cache), "0, -1");
-    return wk_scope_return(scope, gpt2_logits(model, last));
+    wk_tensor *features = count == 1 ? features_of_next(model, ids, cache) : gpt2_features(model, ids, cache);
+    return wk_scope_return(scope, gpt2_logits(model, wk_index(features, "0, -1")));
 }
 
 gpt2_cache gpt2_cache_new(const gpt2 *model, int64_t capacity) {

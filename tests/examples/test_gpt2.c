@@ -84,8 +84,7 @@ static void a_replayed_step_gives_the_same_scores_and_copies_no_cache(void **sta
         uint64_t copies = 0;
         for (size_t i = PROMPT; i < COUNT(text); i++) {
             wk_tensor *scores = gpt2_replay_step(step, &replayed, text[i]);
-            assert_true(wk_item(wk_max_abs(wk_sub(scores, gpt2_predict(&model, &direct, &text[i], 1)))) <
-                        1e-4);
+            assert_true(wk_item(wk_max_abs(wk_sub(scores, gpt2_predict(&model, &direct, &text[i], 1)))) == 0);
             if (i == PROMPT) copies = wk_device_stats_of(device).copies; /* a first run may copy its state */
         }
         assert_int_equal(wk_device_stats_of(device).copies, copies);
