@@ -83,7 +83,7 @@ bool wk_webgpu_run_matmul(wk_device *device, const wk_kernel *kernel) {
     wk_gpu_product_of(&product, kernel);
     double work = (double)wk_layout_count(&product.out.layout) * (double)product.k;
     bool is_thin = wk_lesser(product.m, product.n) <= (work <= LITTLE_WORK ? FEW_ROWS : 1);
-    /* A product that is neither deep nor thin shares the one tiled kernel, and so compiles nothing new. */
+    /* A small, shallow product gains too little from a program to be worth compiling one. */
     bool is_tiny = product.k <= SMALL_TILE && work <= LITTLE_WORK;
     if (is_thin && !is_tiny && work <= WK_GPU_MAX_NARROW_PLACE && product.batch_rank + 3 <= WK_MAX_RANK)
         return wk_gpu_multiply_and_sum(device, &product, wk_webgpu_run_program);

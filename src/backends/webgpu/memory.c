@@ -23,12 +23,11 @@ void *wk_webgpu_allocate(wk_device *device, size_t bytes) {
 }
 
 /* The adapter gets the memory back only once no queued work uses it. */
-void wk_webgpu_release(wk_device *device, void *given, size_t bytes WK_UNUSED) {
-    wk_webgpu_memory *memory = given;
+void wk_webgpu_release(wk_device *device, void *memory, size_t bytes WK_UNUSED) {
     wk_webgpu *gpu = wk_webgpu_enter(device);
     if (gpu) {
         wk_webgpu_finish(gpu);
-        wk_wgpu.BufferRelease(memory->buffer);
+        wk_wgpu.BufferRelease(((wk_webgpu_memory *)memory)->buffer);
     }
     wk_webgpu_leave_quietly(gpu);
     free(memory);
@@ -45,7 +44,7 @@ static bool write_words(wk_device *device, wk_webgpu_memory *memory, size_t offs
                         size_t bytes) {
     wk_webgpu *gpu = wk_webgpu_enter(device);
     if (gpu && memory->last_batch == gpu->batch.number) wk_webgpu_submit(gpu);
-    for (size_t done = 0; done < bytes && !wk_webgpu_has_failed(); done += WK_WEBGPU_PIECE_BYTES) {
+    for (size_t done = 0; gpu && done < bytes && !wk_webgpu_has_failed(); done += WK_WEBGPU_PIECE_BYTES) {
         size_t piece = (size_t)wk_lesser((int64_t)(bytes - done), WK_WEBGPU_PIECE_BYTES);
         wk_wgpu.QueueWriteBuffer(gpu->queue, memory->buffer, offset + done, host + done, piece);
         gpu->batch.uploaded_bytes += piece;

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backends/gpu/generate.h"
@@ -105,9 +106,17 @@ static bool can_reach_all(wk_device *device, const wk_kernel *kernel) {
     for (int i = 0; i < kernel->input_count + kernel->output_count; i++) {
         const wk_view *view =
             i < kernel->input_count ? &kernel->inputs[i] : &kernel->outputs[i - kernel->input_count];
-        reach = wk_larger(reach, wk_larger(view->layout.offset, wk_gpu_reach_of(&view->layout)));
+        reach = wk_larger(reach, wk_larger(llabs(view->layout.offset), wk_gpu_reach_of(&view->layout)));
     }
     return wk_webgpu_can_count(device, reach);
+}
+
+/* A stage has one more operand for each reduction. */
+static bool can_bind_stages(const wk_device *device, const wk_kernel *kernel) {
+    const wk_program *program = kernel->arguments;
+    int operands = kernel->input_count + kernel->output_count;
+    for (int i = 0; i < program->count; i++) operands += program->instructions[i].opcode == WK_DO_REDUCE;
+    return operands <= device->backend->max_operands;
 }
 
 /* Plans the program, and launches it unless that sets `split`. The plan is large, so it must be off the stack
@@ -117,7 +126,8 @@ __attribute__((noinline)) static bool try_whole(wk_device *device, const wk_kern
     wk_gpu_traits traits = {wk_webgpu_of(device)->is_software ? 1 : PROCESSORS, WK_WEBGPU_THREADS,
                             .binds = true};
     if (!can_reach_all(device, kernel) || !wk_gpu_plan_for(&plan, kernel, traits)) return false;
-    if ((*split = plan.split)) return true;
+    *split = can_bind_stages(device, kernel) ? plan.split : 0;
+    if (*split) return true;
 
     /* The plan's arguments, and then the width of a group. */
     size_t quads = (size_t)wk_ceil_div((int64_t)plan.argument_bytes, sizeof(int32_t[4]));

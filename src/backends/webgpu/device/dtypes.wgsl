@@ -4,7 +4,7 @@
 // ---- Floats, by their bits ----
 
 // A compiler may fuse, reorder and simplify float operations as if they were exact. It cannot see through this.
-fn settled_FLOAT(a: $t) -> $t { return bitcast<$t>(bitcast<$bits>(a) ^ $bits(arguments.zero)); }
+fn settled_FLOAT(a: $t) -> $t { return bitcast<$t>(bitcast<$bits>(a) + $bits(arguments.zero)); }
 fn settled_INT(a: $t) -> $t { return a; }
 
 const FRACTION_BITS_f32 = 23;
@@ -88,7 +88,9 @@ fn cast_f32_ANY(value: $u) -> f32 { return settled_f32(f32(value)); }
 fn cast_f64_ANY(value: $u) -> f64 { return settled_f64(f64(value)); }
 fn cast_FLOAT_ANY(value: $u) -> f32 { return widen_$t(narrow_$t(toward_half_$u(value))); }
 fn cast_INT_FLOAT(value: $u) -> $c {
-    let within = select(select($c(value), $c($most), value >= $u(variable_$c($most))), $c($least), value <= $u(variable_$c($least)));
+    let least = variable_$c($least);
+    let most = variable_$c($most);
+    let within = select(select($c(value), most, value >= $u(most)), least, value <= $u(least));
     return select(within, $c(0), is_nan_$u(value));
 }
 fn cast_u64_i32(value: i32) -> u64 { return u64(i64(value)); }
@@ -107,7 +109,9 @@ fn signum_INT(a: $t) -> $t { return $t(a > 0) - $t(a < 0); }
 
 fn is_fraction_FLOAT(a: $t) -> bool { return !is_zero_$t(a) && magnitude_bits_$t(a) < magnitude_bits_$t(1); }
 // lavapipe's round and trunc leave an f64 above 2^24 as it is.
-fn nearest_f64(a: f64) -> f64 { return with_sign_of_f64(select(a, settled_f64(abs(a) + 0x1p52) - 0x1p52, abs(a) < 0x1p52), a); }
+fn nearest_f64(a: f64) -> f64 {
+    return with_sign_of_f64(select(a, settled_f64(abs(a) + 0x1p52) - 0x1p52, abs(a) < 0x1p52), a);
+}
 fn nearest_FLOAT(a: $t) -> $t { return with_sign_of_$t(round(a), a); }
 fn down_FLOAT(a: $t) -> $t { return with_sign_of_$t(select(floor(a), $t(has_sign_$t(a)), is_fraction_$t(a)), a); }
 fn up_FLOAT(a: $t) -> $t { return with_sign_of_$t(select(ceil(a), $t(!has_sign_$t(a)), is_fraction_$t(a)), a); }
@@ -118,20 +122,25 @@ fn up_INT(a: $t) -> $t { return a; }
 fn inward_INT(a: $t) -> $t { return a; }
 
 // A GPU's f32 quotients and roots are a little off. One of Newton's steps mends that, if its fma rounds once.
+// A tiny operand is scaled up, or its remainder would be subnormal.
 fn divided_f32(a: f32, b: f32) -> f32 {
-    let rough = settled_f32(a / b);
-    if ON_SOFTWARE { return rough; }
-    let step = settled_f32(fma(-rough, b, a));
+    if ON_SOFTWARE { return a / b; }
+    let scales = select(vec2(1f), vec2(0x1p48, 0x1p-48), abs(a) < 0x1p-70);
+    let dividend = settled_f32(a * scales.x);
+    let rough = settled_f32(dividend / b);
+    let step = fma(-rough, b, dividend);
     let mended = fma(step, 1 / b, rough);
-    return select(rough, mended, is_finite_f32(mended) && step != 0);
+    return select(rough, mended, is_finite_f32(mended) && step != 0) * scales.y;
 }
-fn divided_f64(a: f64, b: f64) -> f64 { return settled_f64(a / b); }
+fn divided_f64(a: f64, b: f64) -> f64 { return a / b; }
 fn root_f32(a: f32) -> f32 {
-    let rough = settled_f32(sqrt(a));
-    if ON_SOFTWARE { return rough; }
-    let step = settled_f32(fma(-rough, rough, a));
+    if ON_SOFTWARE { return settled_f32(sqrt(a)); }
+    let scales = select(vec2(1f), vec2(0x1p48, 0x1p-24), a < 0x1p-70);
+    let square = settled_f32(a * scales.x);
+    let rough = settled_f32(sqrt(square));
+    let step = fma(-rough, rough, square);
     let mended = fma(step, 0.5 / rough, rough);
-    return select(rough, mended, is_finite_f32(mended) && step != 0);
+    return settled_f32(select(rough, mended, is_finite_f32(mended) && step != 0) * scales.y);
 }
 fn root_f64(a: f64) -> f64 { return settled_f64(sqrt(a)); }
 
@@ -161,7 +170,6 @@ fn shift_right_INT(a: $t, b: $t) -> $t {
 
 // ---- The rows of ops.def whose formulas mean something else in WGSL ----
 
-fn is_ordered_FLOAT(a: $t, b: $t) -> bool { return !is_nan_$t(a) & !is_nan_$t(b); }
 fn apply_neg_ANY(a: $t, b: $t) -> $t { return negated_$t(a); }
 fn apply_sub_FLOAT(a: $t, b: $t) -> $t { return settled_$t(a - settled_$t(b)); }
 fn apply_div_FLOAT(a: $t, b: $t) -> $t { return settled_$t(divided_$t(a, settled_$t(b))); }
@@ -197,22 +205,20 @@ var<workgroup> lane_totals_ANY: array<$t, THREADS>;
 
 // Gives every lane the total of all. Every thread of the group must call it.
 fn combine_lanes_ANY(op: i32, own: $t, team: Team) -> $t {
-    let leaders = min(team.lanes, 16);
     var total = own;
     lane_totals_$t[team.thread] = own;
     workgroupBarrier();
-    if team.lane < leaders {
-        for (var other = leaders; other < team.lanes; other += leaders) {
-            total = combine_$t(op, total, lane_totals_$t[team.thread + other * team.apart]);
+    for (var count = team.lanes; count > 1; count >>= 2) {
+        let leaders = max(count >> 2, 1);
+        if team.lane < leaders {
+            for (var other = leaders; other < count; other += leaders) {
+                total = combine_$t(op, total, lane_totals_$t[team.thread + other * team.apart]);
+            }
+            lane_totals_$t[team.thread] = total;
         }
-        lane_totals_$t[team.thread] = total;
+        workgroupBarrier();
     }
-    workgroupBarrier();
-    let first = team.thread - team.lane * team.apart;
-    total = lane_totals_$t[first];
-    for (var other = 1; other < leaders; other++) {
-        total = combine_$t(op, total, lane_totals_$t[first + other * team.apart]);
-    }
+    total = lane_totals_$t[team.thread - team.lane * team.apart];
     workgroupBarrier();
     return total;
 }

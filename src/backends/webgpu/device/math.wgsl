@@ -23,7 +23,7 @@ const EXP_REACH_FLOAT = 1.0 * EXPONENT_BIAS_$t;
 fn or_nan_FLOAT(result: $t, a: $t) -> $t { return select(result, a, is_nan_$t(a)); }
 fn is_negative_FLOAT(a: $t) -> bool { return has_sign_$t(a) && !is_zero_$t(a); }
 
-fn two_to_FLOAT(n: i32) -> $t { return of_bits_$t($bits(n + EXPONENT_BIAS_$t) << FRACTION_BITS_$t); }
+fn two_to_FLOAT(n: i32) -> $t { return bitcast<$t>($bits(n + EXPONENT_BIAS_$t) << FRACTION_BITS_$t); }
 fn scaled_FLOAT(a: $t, n: i32) -> $t { return settled_$t(a * two_to_$t(n >> 1)) * two_to_$t(n - (n >> 1)); }
 
 // The magnitude of a float is digits * 2^exponent, where the digits are an int.
@@ -69,36 +69,44 @@ fn pair_product_FLOAT(a: vec2<$t>, b: vec2<$t>) -> vec2<$t> {
 
 // ---- Exponentials ----
 
-// e^(x + extra) is (1 + first) * 2^second.
-fn exp_parts_FLOAT(x: $t, extra: $t) -> vec2<$t> {
+// (1 + fraction) * 2^n
+struct Power_FLOAT { fraction: $t, n: i32 }
+
+// Floats near this are whole numbers, so adding it rounds, and leaves an int in the low bits.
+const ROUNDER_f32 = 0x1.8p23;
+const ROUNDER_f64 = 0x1.8p52;
+
+// e^(x + extra)
+fn exp_parts_FLOAT(x: $t, extra: $t) -> Power_$t {
     let bounded = clamp(x, -EXP_REACH_$t, EXP_REACH_$t);
-    let n = round(bounded * (1 / LN_2));
+    let rounded = settled_$t(bounded * (1 / LN_2) + ROUNDER_$t);
+    let n = rounded - ROUNDER_$t;
     let high = settled_$t(bounded - n * LN_2_PARTS_$t.x);
     let low = settled_$t(extra - n * LN_2_PARTS_$t.y);
     let r = settled_$t(high + low);
     var series = $t(INVERSE_FACTORIALS[7 * $words + 1]);
     EACH(i, 7 * $words) { if i > 0 { series = series * r + INVERSE_FACTORIALS[7 * $words + 1 - i]; } }
-    return vec2(settled_$t(high + settled_$t(series * r * r + low)), n);
+    return Power_$t(settled_$t(high + settled_$t(series * r * r + low)), i32(u32(bitcast<$bits>(rounded)) << 16) >> 16);
 }
 
 fn exp_of_pair_FLOAT(x: $t, extra: $t) -> $t {
     let parts = exp_parts_$t(x, extra);
-    return settled_$t(scaled_$t(1 + parts.x, i32(parts.y)));
+    return scaled_$t(1 + parts.fraction, parts.n);
 }
 
 fn exp_FLOAT(x: $t) -> $t { return or_nan_$t(exp_of_pair_$t(x, 0), x); }
 
 fn expm1_FLOAT(x: $t) -> $t {
     let parts = exp_parts_$t(x, 0);
-    let n = max(i32(parts.y), -2 * FRACTION_BITS_$t);
-    let result = scaled_$t(parts.x + settled_$t(1 - two_to_$t(-min(n, 2 * FRACTION_BITS_$t))), n);
+    let n = max(parts.n, -2 * FRACTION_BITS_$t);
+    let result = scaled_$t(parts.fraction + settled_$t(1 - two_to_$t(-min(n, 2 * FRACTION_BITS_$t))), n);
     return select(settled_$t(result), x, is_nan_$t(x) || abs(x) < 0x1p-60);
 }
 
 // e^x / 2, which is finite a little longer than e^x.
 fn half_exp_FLOAT(x: $t) -> $t {
     let parts = exp_parts_$t(x, 0);
-    return settled_$t(scaled_$t(1 + parts.x, i32(parts.y) - 1));
+    return settled_$t(scaled_$t(1 + parts.fraction, parts.n - 1));
 }
 
 fn sinh_FLOAT(x: $t) -> $t {
@@ -113,8 +121,10 @@ fn cosh_FLOAT(x: $t) -> $t {
 }
 
 fn tanh_FLOAT(x: $t) -> $t {
-    let grown = expm1_$t(min(2 * abs(x), 44));
-    return select(with_sign_of_$t(divided_$t(grown, settled_$t(grown + 2)), x), x, is_nan_$t(x) || abs(x) < 0x1p-30);
+    let parts = exp_parts_$t(min(2 * abs(x), 44), 0);
+    let grown = settled_$t(parts.fraction * two_to_$t(parts.n) + settled_$t(two_to_$t(parts.n) - 1));
+    let size = select(min(grown / (grown + 2), 1), $t(1), parts.n > FRACTION_BITS_$t + 2);
+    return or_nan_$t(with_sign_of_$t(size, x), x);
 }
 
 // ---- Logarithms ----
@@ -200,7 +210,8 @@ fn log_of_twice_FLOAT(x: $t) -> $t { return log_$t(x) + LN_2; }
 fn asinh_FLOAT(x: $t) -> $t {
     let size = abs(x);
     let small = log1p_$t(size + size * size / settled_$t(1 + root_$t(size * size + 1)));
-    return select(with_sign_of_$t(select(log_of_twice_$t(size), small, size < 0x1p28), x), x, is_nan_$t(x) || size < 0x1p-30);
+    let result = with_sign_of_$t(select(log_of_twice_$t(size), small, size < 0x1p28), x);
+    return select(result, x, is_nan_$t(x) || size < 0x1p-30);
 }
 
 fn acosh_FLOAT(x: $t) -> $t {
@@ -259,6 +270,6 @@ fn fmod_FLOAT(x: $t, y: $t) -> $t {
 fn hypot_FLOAT(x: $t, y: $t) -> $t {
     let n = max(exponent_of_$t(x), exponent_of_$t(y));
     let sides = vec2(scaled_$t(x, -n), scaled_$t(y, -n));
-    let size = select(scaled_$t(root_$t(sides.x * sides.x + sides.y * sides.y), n), nan_$t(), is_nan_$t(x) || is_nan_$t(y));
-    return select(size, infinity_$t(), is_infinite_$t(x) || is_infinite_$t(y));
+    let size = scaled_$t(root_$t(sides.x * sides.x + sides.y * sides.y), n);
+    return select(or_nan_$t(or_nan_$t(size, x), y), infinity_$t(), is_infinite_$t(x) || is_infinite_$t(y));
 }

@@ -109,12 +109,16 @@ fn share_of_slab(thread: i32, runs_along_k: bool) -> vec2<i32> {
 // Past the last row or column these repeat it, and those sums are never stored. Past the depth they give zeros.
 fn left_quad_ANY(starts: vec4<i32>, row: i32, k: i32) -> vec4<$c> {
     var quad: vec4<$c>;
-    if k < arguments.job.k { EACH(i, 4) { quad[i] = get_a(places_of(starts, min(row + i, arguments.job.m - 1), k).x); } }
+    if k < arguments.job.k {
+        EACH(i, 4) { quad[i] = get_a(places_of(starts, min(row + i, arguments.job.m - 1), k).x); }
+    }
     return quad;
 }
 fn right_quad_ANY_ANY(starts: vec4<i32>, column: i32, k: i32) -> vec4<$c> {
     var quad: vec4<$c>;
-    if k < arguments.job.k { EACH(i, 4) { quad[i] = right_factor_$t_$u(starts, k, min(column + i, arguments.job.n - 1)); } }
+    if k < arguments.job.k {
+        EACH(i, 4) { quad[i] = right_factor_$t_$u(starts, k, min(column + i, arguments.job.n - 1)); }
+    }
     return quad;
 }
 
