@@ -15,6 +15,8 @@ enum {
     WORK_PER_THREAD = 1 << 14, /* below this, handing work over costs more than doing it */
     SPIN_NANOSECONDS = 500000, /* waking a sleeper takes up to 100 us, so outwait the gaps in a model */
     SPINS_PER_YIELD = 256,
+    STEERING_NANOSECONDS =
+        1000000, /* between two changes of the workers' affinity, which take system calls */
 };
 
 typedef struct {
@@ -36,16 +38,24 @@ static struct {
     atomic_bool taken;
     int workers;
     unsigned generation;
+    int avoided_core; /* by the workers */
+    int64_t steered_at;
+    pthread_t handles[WK_MAX_THREADS];
     share shares[WK_MAX_THREADS];
 } pool;
 
-static atomic_int thread_count; /* 0 until first asked for */
+static atomic_int thread_count, core_count; /* 0 until first asked for */
+
+static int cores(void) {
+    int count = atomic_load_explicit(&core_count, memory_order_relaxed);
+    return count ? count : (core_count = wk_usable_cores());
+}
 
 static int default_threads(void) {
     const char *text = getenv("WK_THREADS");
     char *end = NULL;
     int64_t asked = text ? strtoll(text, &end, 10) : 0;
-    return (int)wk_lesser(asked > 0 && !*end ? asked : wk_usable_cores(), WK_MAX_THREADS);
+    return (int)wk_lesser(asked > 0 && !*end ? asked : cores(), WK_MAX_THREADS);
 }
 
 int wk_threads(void) {
@@ -59,6 +69,7 @@ wk_status wk_set_threads(int count) {
     WK_NAME_ERRORS;
     if (count < 0 || count > WK_MAX_THREADS)
         return wk_status_of(wk_refuse(WK_ERR_ARGUMENT, "%d is not from 0 to %d", count, WK_MAX_THREADS));
+    core_count = 0;
     thread_count = count ? count : default_threads();
     return WK_OK;
 }
@@ -113,9 +124,8 @@ static unsigned await_job(unsigned seen, bool spins) {
 
 static void *work(void *own_share) {
     int worker = (int)((share *)own_share - pool.shares);
-    bool has_core = worker < wk_usable_cores();
     for (unsigned seen = 0;;) {
-        seen = await_job(seen, has_core && worker < wk_threads());
+        seen = await_job(seen, worker < wk_threads());
         pool.helpers++;
         if (pool.open && worker < pool.threads) do_job(worker);
         pool.helpers--;
@@ -135,22 +145,41 @@ static void start_workers(int wanted) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    for (pthread_t thread; pool.workers < wanted; pool.workers++) {
-        if (pthread_create(&thread, NULL, work, &pool.shares[pool.workers + 1]) != 0) break;
-        pthread_setname_np(thread, "wick");
-        pthread_detach(thread);
+    for (; pool.workers < wanted; pool.workers++) {
+        pthread_t *thread = &pool.handles[pool.workers];
+        if (pthread_create(thread, NULL, work, &pool.shares[pool.workers + 1]) != 0) break;
+        pthread_setname_np(*thread, "wick");
+        pthread_detach(*thread);
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pool.avoided_core = -1;
+    pool.steered_at = 0;
+}
+
+/* Linux often wakes a thread on its waker's core, above all in a virtual machine, and can leave the two there
+ * for tens of milliseconds. So workers may use all of the caller's cores but the one that it is on. */
+static void steer_workers(void) {
+    int core = sched_getcpu();
+    if (core < 0 || core == pool.avoided_core || nanoseconds() - pool.steered_at < STEERING_NANOSECONDS)
+        return;
+    pool.avoided_core = core;
+    pool.steered_at = nanoseconds();
+    cpu_set_t others;
+    if (sched_getaffinity(0, sizeof others, &others) != 0) return;
+    CPU_CLR(core, &others);
+    for (int i = 0; i < pool.workers && CPU_COUNT(&others) > 0; i++)
+        pthread_setaffinity_np(pool.handles[i], sizeof others, &others);
 }
 
 void wk_parallel(int threads, int64_t count, int64_t grain, wk_task *task, void *context) {
-    if (threads < 2 || count <= grain || atomic_exchange(&pool.taken, true)) {
+    if (threads < 2 || count <= grain || cores() < 2 || atomic_exchange(&pool.taken, true)) {
         if (count > 0) task(context, 0, count, 0);
         return;
     }
     int64_t pieces = wk_ceil_div(count, grain);
-    threads = (int)wk_lesser(threads, pieces);
+    threads = (int)wk_lesser(wk_lesser(threads, cores()), pieces);
     start_workers(threads - 1);
+    steer_workers();
     pool.task = task;
     pool.context = context;
     pool.grain = grain;

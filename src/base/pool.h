@@ -14,5 +14,6 @@ int wk_threads_for(int64_t work);
 
 /* Runs items [0, count) on at most `threads` threads, the caller's included, and returns when all are
  * done. Each thread starts with its own share and then helps the others, `grain` items at a time, so a
- * slow or sleeping worker delays nothing. While another thread has the pool, the caller does it all. */
+ * slow or sleeping worker delays nothing. No more threads run than there are cores. While another thread has
+ * the pool, the caller does it all. */
 void wk_parallel(int threads, int64_t count, int64_t grain, wk_task *task, void *context);
