@@ -46,7 +46,7 @@ enum { BLOCKS_KEPT = 0 };
 #else
 enum { BLOCKS_KEPT = 4096 };
 #endif
-enum { BLOCK_STEP = 32, BLOCK_CLASSES = 16 };
+enum { BLOCK_STEP = 32, BLOCK_CLASSES = 16, LARGEST_KEPT = 64 << 10 };
 
 typedef struct free_block {
     struct free_block *next;
@@ -55,6 +55,8 @@ typedef struct free_block {
 static _Thread_local struct block_cache {
     free_block *first[BLOCK_CLASSES];
     int count[BLOCK_CLASSES];
+    void *large; /* one block beyond the classes: the largest that was freed, up to a limit */
+    size_t large_size;
     wk_exit_hook at_exit;
 } cache;
 
@@ -70,18 +72,42 @@ static void *take_block(size_t size_class) {
 static void empty_cache(void) {
     for (size_t size_class = 0; size_class < BLOCK_CLASSES; size_class++)
         while (cache.first[size_class]) wk_dealloc(take_block(size_class));
+    wk_dealloc(cache.large);
+    cache.large = NULL;
+}
+
+static void *take_large(size_t size) {
+    void *block = cache.large_size == size ? cache.large : NULL;
+    if (block) cache.large = NULL;
+    return block;
+}
+
+static void keep_large(void *block, size_t size) {
+    struct block_cache *own = &cache;
+    if (!BLOCKS_KEPT || size > LARGEST_KEPT || (own->large && own->large_size >= size)) {
+        wk_dealloc(block);
+        return;
+    }
+    if (own->large) wk_dealloc(own->large);
+    own->large = block;
+    own->large_size = size;
+    wk_at_thread_exit(&own->at_exit, empty_cache);
 }
 
 void *wk_alloc_block(size_t size) {
     size_t size_class = (size - 1) / BLOCK_STEP;
-    void *block = size_class < BLOCK_CLASSES ? take_block(size_class) : NULL;
+    void *block = size_class < BLOCK_CLASSES ? take_block(size_class) : take_large(size);
     return block ? block : wk_alloc(size_class + 1, BLOCK_STEP);
 }
 
 void wk_dealloc_block(void *block, size_t size) {
     struct block_cache *own = &cache;
     size_t size_class = (size - 1) / BLOCK_STEP;
-    if (size_class >= BLOCK_CLASSES || own->count[size_class] == BLOCKS_KEPT) {
+    if (size_class >= BLOCK_CLASSES) {
+        keep_large(block, size);
+        return;
+    }
+    if (own->count[size_class] == BLOCKS_KEPT) {
         wk_dealloc(block);
         return;
     }

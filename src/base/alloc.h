@@ -9,8 +9,8 @@ void *wk_alloc_zeroed(size_t count, size_t size);
 char *wk_copy_string(const char *text);
 void wk_dealloc(void *memory);
 
-/* Small, short-lived objects (nodes, handles), recycled through a bounded cache in each thread. Any
- * thread may free one, with the size that it was allocated with. */
+/* Short-lived objects (nodes, handles, a plan's program), recycled through a bounded cache in each thread.
+ * Any thread may free one, with the size that it was allocated with. */
 void *wk_alloc_block(size_t size);
 void wk_dealloc_block(void *block, size_t size);
 

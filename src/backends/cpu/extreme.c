@@ -10,8 +10,8 @@
 
 enum {
     GRAIN_ELEMENTS = 16 * WK_TILE,
-    SHORT_TILE = 256, /* the most rows in a tile, and what is searched of a long row */
-    PEAKS = 256,      /* of short tiles, in one block of a long row */
+    SHORT_TILE = 512, /* the most rows in a tile, and what is searched of a long row */
+    PEAKS = 128,      /* of short tiles, in one block of a long row */
     BLOCK = PEAKS * SHORT_TILE,
     NARROWEST_STRIP = 16,
 };
@@ -87,9 +87,10 @@ static int64_t search_block(const extreme_job *job, void *peak, int64_t o, int64
     tile spare;
     uint64_t peaks[PEAKS];
     int64_t count = wk_lesser(BLOCK, job->layout.sizes[1] - first), stride = job->layout.strides[1];
+    int64_t most = job->is_wide && stride == 1 ? count : WK_TILE; /* to read at once */
     for (int64_t done = 0, taken; done < count; done += taken) {
         int64_t length = wk_lesser(SHORT_TILE, count - done);
-        taken = wk_lesser(WK_TILE, count - done) / length * length;
+        taken = wk_lesser(most, count - done) / length * length;
         const void *elements =
             read_region(job, (wk_region){start_of(job, o, first + done, 0), taken, stride, 1, 0}, &spare);
         job->loops->reduce_rows((char *)peaks + done / SHORT_TILE * job->wide_size, elements, taken / length,
@@ -203,7 +204,7 @@ bool wk_cpu_extreme(wk_device *device, const wk_kernel *kernel) {
                     &job);
         return true;
     }
-    if (n > 2 * SHORT_TILE) return search_long_rows(device, &job, threads);
+    if (n > WK_TILE) return search_long_rows(device, &job, threads);
     job.width = wk_lesser(WK_TILE / n, SHORT_TILE);
     wk_parallel(threads, outer, GRAIN_ELEMENTS / n, search_short_rows, &job);
     return true;

@@ -5,13 +5,14 @@
 #include "backends/cpu/indexing.h"
 #include "base/pool.h"
 
-enum { BOX_ELEMENTS = 8192, STRIP_BYTES = 256 };
+enum { BOX_ELEMENTS = 8192, STRIP_BYTES = 256, SHORTEST_ROW = 4, LONGEST_SHORT_ROW = 64 };
 
 typedef struct {
     wk_strided out, table, indices; /* the table's middle stride is 0 here, and `stride` instead */
     int64_t stride;
     uint64_t n;
-    int size; /* of an element */
+    int size;          /* of an element */
+    int64_t short_row; /* its bytes, if one index serves such a row; else 0 */
     bool is_i64, whole_rows, prefetches;
     wk_boxes boxes;
 } gather_job;
@@ -87,11 +88,40 @@ static void gather_rows(const gather_job *job, wk_box box) {
     }
 }
 
+/* Rows of `half` to twice as many bytes, each in two moves that may overlap. */
+WK_INLINE void gather_short_rows(const gather_job *job, wk_box box, size_t half) {
+    size_t bytes = job->boxes.sizes[WK_INNER] * job->size;
+    int64_t index_step = job->indices.strides[WK_MIDDLE], stride = job->stride;
+    uint64_t n = job->n;
+    bool is_i64 = job->is_i64, prefetches = n * bytes > WK_CACHED_BYTES;
+    for (int64_t o = box.begin[0]; o < box.end[0]; o++) {
+        char *out = wk_strided_at(&job->out, o, box.begin[1], 0);
+        const char *table = wk_strided_at(&job->table, o, 0, 0),
+                   *indices = wk_strided_at(&job->indices, o, box.begin[1], 0);
+        for (int64_t left = box.end[1] - box.begin[1]; left > 0;
+             left--, out += bytes, indices += index_step) {
+            if (prefetches && left > WK_ELEMENTS_AHEAD) {
+                uint64_t ahead = wk_index_at(indices + WK_ELEMENTS_AHEAD * index_step, is_i64);
+                if (ahead < n) __builtin_prefetch(table + (int64_t)ahead * stride);
+            }
+            static const char zeros[LONGEST_SHORT_ROW];
+            uint64_t index = wk_index_at(indices, is_i64);
+            const char *row = index < n ? table + (int64_t)index * stride : zeros;
+            memcpy(out, row, half);
+            memcpy(out + bytes - half, row + bytes - half, half);
+        }
+    }
+}
+
 static void gather_boxes(void *context, int64_t begin, int64_t end, int worker WK_UNUSED) {
     const gather_job *job = context;
     for (int64_t index = begin; index < end; index++) {
         wk_box box = wk_box_at(&job->boxes, index);
-        if (job->whole_rows) gather_rows(job, box);
+        if (job->short_row > 32) gather_short_rows(job, box, 32);
+        else if (job->short_row > 16) gather_short_rows(job, box, 16);
+        else if (job->short_row > 8) gather_short_rows(job, box, 8);
+        else if (job->short_row) gather_short_rows(job, box, 4);
+        else if (job->whole_rows) gather_rows(job, box);
         else if (job->size == 1) gather_elements(job, box, 1);
         else if (job->size == 2) gather_elements(job, box, 2);
         else if (job->size == 4) gather_elements(job, box, 4);
@@ -112,6 +142,10 @@ bool wk_cpu_gather(wk_device *device WK_UNUSED, const wk_kernel *kernel) {
     job.stride = job.table.strides[WK_MIDDLE];
     job.table.strides[WK_MIDDLE] = 0;
     job.whole_rows = wk_indexes_rows(indices, table);
+    int64_t row_bytes = inner * job.size;
+    if (inner > 1 && wk_shares_indices(indices, table) && row_bytes >= SHORTEST_ROW &&
+        row_bytes <= LONGEST_SHORT_ROW)
+        job.short_row = row_bytes;
 
     /* Where each element has its own index, a narrow strip of the table stays in the cache. */
     int64_t columns = wk_lesser(inner, job.whole_rows ? BOX_ELEMENTS : STRIP_BYTES / job.size);

@@ -35,9 +35,13 @@ WK_INLINE uint64_t wk_index_at(const char *index, bool is_i64) {
 }
 
 /* Whether one index serves a whole row of adjacent elements. */
+static inline bool wk_shares_indices(const wk_view *indices, const wk_view *rows) {
+    return indices->layout.strides[WK_INNER] == 0 && rows->layout.strides[WK_INNER] == 1;
+}
+
+/* The same, for a row that is worth a loop of its own. */
 static inline bool wk_indexes_rows(const wk_view *indices, const wk_view *rows) {
-    return indices->layout.strides[WK_INNER] == 0 && rows->layout.strides[WK_INNER] == 1 &&
-           rows->layout.sizes[WK_INNER] >= WK_SHORT_LINE;
+    return wk_shares_indices(indices, rows) && rows->layout.sizes[WK_INNER] >= WK_SHORT_LINE;
 }
 
 /* How early an indexed row is prefetched. */

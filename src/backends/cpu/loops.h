@@ -61,7 +61,10 @@ enum { WK_MAX_FETCHED = 8 };
 typedef struct {
     wk_tile start; /* not uniform */
     int count, fetch_count;
-    const char *fetched[WK_MAX_FETCHED]; /* tiles of 4-byte elements to ask the memory for meanwhile */
+    struct wk_fetched { /* to ask the memory for meanwhile */
+        const char *tile;
+        int64_t size; /* of an element: 2 or 4 */
+    } fetched[WK_MAX_FETCHED];
     wk_link links[2 * WK_MAX_FUSED];
 } wk_chain;
 

@@ -9,8 +9,7 @@
 #include "base/pool.h"
 
 enum {
-    PARTS_PER_BLOCK = 64,   /* folded one after another; longer rows take a second stage */
-    LONG_RUN = WK_TILE / 4, /* worth a tile of its own, in which a broadcast value is uniform */
+    PARTS_PER_BLOCK = 64, /* folded one after another; longer rows take a second stage */
     STACK_BYTES = 34 << 10,
     SMALL_TASK =
         8 * WK_TILE, /* elements that a thread takes at a time: about 1/64 of the job, within these */
@@ -56,7 +55,7 @@ static void cut_flat(job *work) {
     work->run = count;
     for (int i = 0; i < kernel->input_count; i++) {
         const wk_layout *layout = &kernel->inputs[i].layout;
-        if (layout->sizes[layout->rank - 1] >= LONG_RUN)
+        if (layout->sizes[layout->rank - 1] >= WK_LONG_RUN)
             work->run = wk_lesser(work->run, layout->sizes[layout->rank - 1]);
     }
     work->tile = wk_lesser(work->run, 2 * (int64_t)WK_TILE);
@@ -140,10 +139,16 @@ static void run_whole_rows(const job *work, wk_runner *runner, int64_t unit) {
     wk_run_whole(runner, (wk_span){rows.first * domain.columns, rows.count * domain.columns}, rows);
 }
 
-static void cut_whole_rows(job *work) {
+/* A row that is broadcast over and is long enough has a tile of its own. Otherwise, the fewer the slots, the
+ * more rows share the cost of a pass. */
+static void cut_whole_rows(job *work, bool broadcasts) {
     wk_domain domain = work->routine.program->domain;
     int64_t group = domain.columns * domain.inner;
-    work->per_unit = group >= LONG_RUN ? 1 : wk_lesser(WK_TILE / group, domain.outer);
+    int64_t most = work->routine.slot_count * work->routine.element_size <= 4 * (int)sizeof(float)
+                       ? 2 * WK_TILE
+                       : WK_TILE;
+    work->per_unit =
+        broadcasts && group >= WK_LONG_RUN ? 1 : wk_larger(1, wk_lesser(most / group, domain.outer));
     work->run_unit = run_whole_rows;
     work->units = wk_ceil_div(domain.outer, work->per_unit);
     work->tile = work->unit_elements = work->per_unit * group;
@@ -197,9 +202,24 @@ static void run_units(void *context, int64_t begin, int64_t end, int worker) {
     if (work->routine.streams) work->routine.loops->finish_streaming();
 }
 
+/* One tile, which fits the stack. */
+__attribute__((noinline)) static void run_tiny(const wk_kernel *kernel, wk_domain domain) {
+    enum { SLOT_BYTES = WK_TINY_ELEMENTS * sizeof(double) + WK_LOAD_SLACK };
+    _Alignas(WK_CACHE_LINE) char slots[WK_TINY_INSTRUCTIONS * SLOT_BYTES];
+    wk_routine routine;
+    wk_runner runner;
+    wk_routine_build(&routine, kernel, false);
+    wk_runner_begin(&runner, &routine, slots, SLOT_BYTES);
+    wk_run_whole(&runner, (wk_span){0, wk_domain_count(domain)}, (wk_span){0, domain.outer * domain.inner});
+}
+
 bool wk_cpu_program(wk_device *device, const wk_kernel *kernel) {
     const wk_program *program = kernel->arguments;
     wk_domain domain = program->domain;
+    if (wk_is_tiny(program)) {
+        run_tiny(kernel, domain);
+        return true;
+    }
     bool broadcasts = wk_program_has(program, WK_DO_BROADCAST),
          reduces = wk_program_has(program, WK_DO_REDUCE);
     bool in_parts = reduces && !broadcasts &&
@@ -210,7 +230,7 @@ bool wk_cpu_program(wk_device *device, const wk_kernel *kernel) {
     job work;
     wk_routine_build(&work.routine, kernel, in_parts);
     if (in_parts) cut_in_parts(&work);
-    else if (reduces || broadcasts) cut_whole_rows(&work);
+    else if (reduces || broadcasts) cut_whole_rows(&work, broadcasts);
     else cut_flat(&work);
     if (work.run_unit == run_flat) cut_patches(&work);
 

@@ -5,7 +5,7 @@
 
 #include "backends/cpu/copy.h"
 
-enum { FETCHING_BYTES = 2 << 20, CHAINING_ELEMENTS = 64, NEVER = -1 };
+enum { FETCHING_BYTES = 2 << 20, NEVER = -1 };
 
 static bool is_wide(wk_dtype dtype) { return wk_wide_of(dtype) == dtype; }
 static int wide_size(wk_dtype dtype) { return wk_dtypes[wk_wide_of(dtype)].size; }
@@ -37,7 +37,35 @@ static bool needs_slot(const wk_routine *routine, int at) {
         const wk_layout *layout = &routine->kernel->inputs[step->operand].layout;
         return !is_wide(step->dtype) || layout->rank > 1 || layout->strides[0] != 1;
     }
-    return step->opcode != WK_DO_STORE && step->opcode != WK_DO_CONSTANT && !routine->placed[at].links;
+    return step->opcode != WK_DO_STORE && step->opcode != WK_DO_CONSTANT && !routine->placed[at].links &&
+           !routine->placed[at].is_source;
+}
+
+/* Such as a norm's weights in bf16, or beside short rows. */
+static bool is_repeated(const wk_routine *routine, int at) {
+    const wk_instruction *step = &routine->program->instructions[at];
+    if (step->opcode != WK_DO_LOAD || step->per_row) return false;
+    const wk_layout *layout = &routine->kernel->inputs[step->operand].layout;
+    wk_domain domain = routine->program->domain;
+    return layout->rank == 2 && layout->strides[0] == 0 && layout->sizes[1] == domain.columns &&
+           domain.inner == 1;
+}
+
+static bool is_overwritten(const wk_kernel *kernel, int input) {
+    for (int i = 0; i < kernel->output_count; i++)
+        if (kernel->outputs[i].memory == kernel->inputs[input].memory) return true;
+    return false;
+}
+
+static bool is_its_source(const wk_routine *routine, const wk_instruction *step) {
+    if (step->opcode != WK_DO_CAST) return false;
+    int from = step->sources[0];
+    const wk_instruction *source = &routine->program->instructions[from];
+    if (routine->placed[from].repeats) return step->dtype == wk_wide_of(source->dtype);
+    bool only_renames = !wk_is_float(source->dtype) && !wk_is_float(step->dtype) && is_wide(step->dtype) &&
+                        wide_size(step->dtype) == wide_size(source->dtype);
+    return only_renames && source->opcode == WK_DO_LOAD && !needs_slot(routine, from) &&
+           !is_overwritten(routine->kernel, source->operand);
 }
 
 /* A chain reads all its operands at its last link. */
@@ -96,6 +124,27 @@ static int choose_fetcher(const wk_routine *routine) {
     return best;
 }
 
+/* Over runs that are long enough to be tiles. */
+static bool is_broadcast(const wk_routine *routine, const wk_instruction *load) {
+    const wk_layout *layout = &routine->kernel->inputs[load->operand].layout;
+    return layout->sizes[layout->rank - 1] >= WK_LONG_RUN &&
+           (layout->strides[0] == 0 || layout->strides[layout->rank - 1] == 0);
+}
+
+/* Whether there are fewer operations than inputs, all of them cheap: then the reads hardly pause. */
+static bool only_waits_for_memory(const wk_routine *routine) {
+    int operations = 0;
+    for (int at = 0; at < routine->program->count; at++) {
+        const wk_instruction *step = &routine->program->instructions[at];
+        bool reads_in_place =
+            step->opcode == WK_DO_LOAD && (!needs_slot(routine, at) || is_broadcast(routine, step));
+        if (reads_in_place || step->opcode == WK_DO_CONSTANT || step->opcode == WK_DO_STORE) continue;
+        if (!wk_link_kind_of(step) || step->source_count == 1 || step->dtype != WK_F32) return false;
+        operations++;
+    }
+    return operations < routine->kernel->input_count;
+}
+
 /* The CPU's own prefetcher stops while instructions work on slots, so memory and arithmetic would take turns.
  * One chain asks for the next tile instead. */
 static void plan_fetching(wk_routine *routine) {
@@ -104,11 +153,13 @@ static void plan_fetching(wk_routine *routine) {
     routine->fetch_count = 0;
     int64_t bytes = count * routine->element_size;
     if (bytes * WK_MAX_FETCHED < FETCHING_BYTES || routine->program->domain.inner > WK_TILE) return;
+    if (only_waits_for_memory(routine)) return;
     for (int i = 0; i < kernel->input_count + (routine->streams ? 0 : kernel->output_count); i++) {
         const wk_view *view =
             i < kernel->input_count ? &kernel->inputs[i] : &kernel->outputs[i - kernel->input_count];
         bool is_whole = view->memory && view->layout.sizes[0] == count && view->layout.strides[0] == 1;
-        if (is_whole && wk_dtypes[view->dtype].size == sizeof(float) && routine->fetch_count < WK_MAX_FETCHED)
+        int size = wk_dtypes[view->dtype].size;
+        if (is_whole && (size == 2 || size == 4) && routine->fetch_count < WK_MAX_FETCHED)
             routine->fetched[routine->fetch_count++] = view;
     }
     /* Many operands, as in an optimizer's update, outgrow the caches at a smaller size. */
@@ -127,6 +178,16 @@ static void plan_store(wk_routine *routine, const slot_stack *stack, const wk_in
     if (!streams || placed->streams) placed->output = store->operand;
 }
 
+static void give_each_a_slot(wk_routine *routine) {
+    routine->element_size = sizeof(double);
+    for (int at = 0; at < routine->program->count; at++) {
+        const wk_instruction *step = &routine->program->instructions[at];
+        routine->placed[at] = (struct wk_placement){(int16_t)routine->slot_count++, .output = WK_NO_OUTPUT};
+        if (step->opcode == WK_DO_STORE && is_wide(step->dtype))
+            routine->placed[step->sources[0]].output = step->operand;
+    }
+}
+
 void wk_routine_build(wk_routine *routine, const wk_kernel *kernel, bool by_level) {
     const wk_program *program = kernel->arguments;
     const wk_instruction *steps = program->instructions;
@@ -137,14 +198,20 @@ void wk_routine_build(wk_routine *routine, const wk_kernel *kernel, bool by_leve
     routine->slot_count = 1;
     routine->element_size = 0;
     routine->streams = count * wk_dtypes[kernel->outputs->dtype].size >= WK_STREAMED_BYTES;
-    routine->chains = count >= CHAINING_ELEMENTS;
+    routine->chains = count >= WK_TINY_ELEMENTS;
     routine->fetcher = NEVER;
+    if (wk_is_tiny(program)) {
+        give_each_a_slot(routine);
+        return;
+    }
 
     slot_stack stack;
     stack.free_count = 0;
     stack.chain_start = NEVER;
     for (int at = 0; at < program->count; at++) {
-        routine->placed[at] = (struct wk_placement){.output = WK_NO_OUTPUT};
+        routine->placed[at] = (struct wk_placement){.output = WK_NO_OUTPUT,
+                                                    .repeats = !by_level && is_repeated(routine, at),
+                                                    .is_source = is_its_source(routine, &steps[at])};
         routine->element_size = (int)wk_larger(routine->element_size, wide_size(steps[at].dtype));
         stack.uses[at] = 0;
         for (int i = 0; i < steps[at].source_count; i++) stack.uses[steps[at].sources[i]]++;
@@ -156,7 +223,8 @@ void wk_routine_build(wk_routine *routine, const wk_kernel *kernel, bool by_leve
     /* A reduction that runs in parts keeps its slot from one to the next. */
     for (int at = 0; at < program->count; at++) {
         bool reduces = steps[at].opcode == WK_DO_REDUCE;
-        if (!by_level || !steps[at].per_row || reduces) place(routine, &stack, at, by_level && reduces);
+        if (!by_level || !steps[at].per_row || reduces)
+            place(routine, &stack, at, (by_level && reduces) || routine->placed[at].repeats);
     }
     for (int at = 0; by_level && at < program->count; at++)
         if (steps[at].per_row && steps[at].opcode != WK_DO_REDUCE) place(routine, &stack, at, false);

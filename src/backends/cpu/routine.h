@@ -3,7 +3,8 @@
 
 #include "backends/cpu/loops.h"
 
-enum { WK_NO_OUTPUT = -1 };
+enum { WK_LONG_RUN = WK_TILE / 4 }; /* worth a tile of its own, in which a broadcast value is uniform */
+enum { WK_NO_OUTPUT = -1, WK_TINY_ELEMENTS = 64, WK_TINY_INSTRUCTIONS = 48 };
 
 typedef struct {
     const wk_kernel *kernel;
@@ -20,6 +21,8 @@ typedef struct {
         int16_t slot;   /* 0, the spare one, if it needs none */
         int16_t output; /* that the instruction may write straight into */
         bool links;     /* its value goes on to the next link of a chain, and nowhere else */
+        bool repeats;   /* a load that gives every tile the same elements, so it keeps its slot */
+        bool is_source; /* a cast that changes no bit, of a value that stays where it is */
         bool streams;   /* past the caches */
     } placed[WK_MAX_INSTRUCTIONS];
 } wk_routine;
@@ -33,6 +36,11 @@ static inline wk_link_kind wk_link_kind_of(const wk_instruction *step) {
     return step->opcode == WK_DO_APPLY && (step->dtype == WK_F32 || step->dtype == WK_BF16) && !step->per_row
                ? kinds[step->op]
                : WK_LINK_NONE;
+}
+
+/* Whether a program is so small that planning its slots would take longer than running it. */
+static inline bool wk_is_tiny(const wk_program *program) {
+    return wk_domain_count(program->domain) < WK_TINY_ELEMENTS && program->count < WK_TINY_INSTRUCTIONS;
 }
 
 /* If `by_level`, all per-element instructions run before the per-row ones. */
@@ -49,6 +57,7 @@ typedef struct {
     const wk_view *inputs; /* the kernel's, unless some have been staged */
     char *slots;
     int64_t slot_bytes;
+    bool has_run;   /* over a tile */
     wk_chain chain; /* that has begun and not yet run */
     wk_tile values[WK_MAX_INSTRUCTIONS];
     union {

@@ -96,6 +96,7 @@ static wk_tile transform(wk_runner *runner, int at, const wk_instruction *step, 
     const wk_typed_loops *typed = runner->routine->loops->typed;
     wk_dtype from = runner->routine->program->instructions[step->sources[0]].dtype;
     wk_tile a = runner->values[step->sources[0]], b = runner->values[step->sources[step->source_count - 1]];
+    if (runner->routine->placed[at].is_source) return a;
     bool uniform = a.uniform && b.uniform;
     void *out = uniform ? &runner->singles[at] : destination(runner, at, span);
     int64_t count = uniform ? 1 : span.count;
@@ -117,8 +118,11 @@ static wk_tile run_chain(wk_runner *runner, int at, wk_span span) {
         at == routine->fetcher && span.first + 2 * span.count <= wk_domain_count(routine->program->domain)
             ? routine->fetch_count
             : 0;
-    for (int i = 0; i < chain->fetch_count; i++)
-        chain->fetched[i] = wk_view_start(routine->fetched[i]) + (span.first + span.count) * size_of(WK_F32);
+    for (int i = 0; i < chain->fetch_count; i++) {
+        int64_t size = size_of(routine->fetched[i]->dtype);
+        chain->fetched[i] =
+            (struct wk_fetched){wk_view_start(routine->fetched[i]) + (span.first + span.count) * size, size};
+    }
     float *out = destination(runner, at, span);
     routine->loops->chain(out, chain, span.count, routine->placed[at].streams);
     chain->count = 0;
@@ -260,6 +264,7 @@ void wk_runner_begin(wk_runner *runner, const wk_routine *routine, char *slots, 
     runner->inputs = routine->kernel->inputs;
     runner->slots = slots;
     runner->slot_bytes = slot_bytes;
+    runner->has_run = false;
     runner->chain.count = 0;
     for (int at = 0; at < routine->program->count; at++) {
         const wk_instruction *step = &routine->program->instructions[at];
@@ -275,10 +280,12 @@ void wk_run_whole(wk_runner *runner, wk_span elements, wk_span rows) {
     const wk_program *program = runner->routine->program;
     for (int at = 0; at < program->count; at++) {
         const wk_instruction *step = &program->instructions[at];
-        if (step->opcode == WK_DO_CONSTANT) continue;
+        if (step->opcode == WK_DO_CONSTANT || (runner->routine->placed[at].repeats && runner->has_run))
+            continue;
         if (step->opcode == WK_DO_REDUCE) runner->values[at] = reduce_whole(runner, at, step, elements, rows);
         else run_instruction(runner, at, step, step->per_row ? rows : elements);
     }
+    runner->has_run = true;
 }
 
 void wk_run_part(wk_runner *runner, wk_span elements, int64_t earlier) {

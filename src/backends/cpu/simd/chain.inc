@@ -60,54 +60,68 @@ WK_INLINE void run_link(floats *block, const wk_link *link, int64_t first) {
     }
 }
 
-static wk_tile from_element(wk_tile tile, int64_t first) {
-    return (wk_tile){(const float *)tile.data + (tile.uniform ? 0 : first), tile.uniform};
-}
-
-/* What is left after the whole blocks goes through the plain loops, which give the same bits. */
-static void run_chain_end(float *out, const wk_chain *chain, int64_t first, int64_t count) {
-    float rest[BLOCK];
-    wk_tile value = from_element(chain->start, first);
-    for (const wk_link *link = chain->links; link < chain->links + chain->count; link++) {
-        wk_tile other = from_element(link->other, first);
+/* Less than a block goes through the plain loops, which give the same bits. */
+static void run_short_chain(float *out, const wk_chain *chain, int64_t count) {
+    float so_far[BLOCK];
+    wk_tile value = chain->start;
+    for (const wk_link *link = chain->links, *last = link + chain->count - 1; link <= last; link++) {
+        float *to = link == last ? out : so_far;
         bool swapped = link->kind == WK_LINK_SUB_FROM || link->kind == WK_LINK_DIV_INTO;
-        if (link->kind == WK_LINK_ROUND_TO_BF16) cast_f32(rest, rest, count, WK_BF16);
-        else apply_with_own_math(rest, swapped ? other : value, swapped ? value : other, count, link->op);
-        value = (wk_tile){rest, false};
+        if (link->kind == WK_LINK_ROUND_TO_BF16) cast_f32(to, so_far, count, WK_BF16);
+        else
+            apply_with_own_math(to, swapped ? link->other : value, swapped ? value : link->other, count,
+                                link->op);
+        value = (wk_tile){so_far, false};
     }
-    for (int64_t i = 0; i < count; i++) out[first + i] = rest[i];
 }
 
 WK_INLINE void fetch_block(const wk_chain *chain, int64_t first) {
     for (int i = 0; i < chain->fetch_count; i++) {
-#pragma GCC unroll 8
-        for (size_t line = 0; line < BLOCK * sizeof(float); line += WK_CACHE_LINE)
-            __builtin_prefetch(chain->fetched[i] + first * (int64_t)sizeof(float) + line);
+        const char *block = chain->fetched[i].tile + first * chain->fetched[i].size;
+        enum { HALF = BLOCK * sizeof(float) / 2 };
+        UNROLLED for (int line = 0; line < HALF; line += WK_CACHE_LINE) __builtin_prefetch(block + line);
+        if (chain->fetched[i].size < (int64_t)sizeof(float)) continue;
+        UNROLLED for (int line = 0; line < HALF; line += WK_CACHE_LINE)
+            __builtin_prefetch(block + HALF + line);
     }
 }
 
-/* Runs the whole blocks. Callers pass the kind of a `lone` link as a constant, to spare its dispatch. */
-WK_INLINE void run_blocks(float *out, const wk_chain *chain, int64_t count, bool streams, wk_link_kind lone) {
+/* Runs the whole blocks of [begin, begin + count) into `out`. Callers pass the kind of a `lone` link as a
+ * constant, to spare its dispatch. */
+WK_INLINE void run_blocks(float *out, const wk_chain *chain, int64_t begin, int64_t count, bool streams,
+                          wk_link_kind lone) {
     const float *start = chain->start.data;
     const wk_link *end = chain->links + chain->count, only = {lone, chain->links->op, chain->links->other};
-    for (int64_t first = 0; first + BLOCK <= count; first += BLOCK) {
+    for (int64_t first = begin; first + BLOCK <= begin + count; first += BLOCK, out += BLOCK) {
         floats block[BLOCK_VECTORS];
         fetch_block(chain, first);
         EACH_VECTOR(v) block[v] = ((const floats *)(start + first))[v];
         if (lone) run_link(block, &only, first);
         for (const wk_link *link = chain->links; !lone && link < end; link++) run_link(block, link, first);
         if (streams) EACH_VECTOR(v)
-        wk_stream_vector((char *)((floats *)(out + first) + v), (const char *)&(floats[]){block[v]});
-        else EACH_VECTOR(v)((floats *)(out + first))[v] = block[v]; }
+        wk_stream_vector((char *)((floats *)out + v), (const char *)&(floats[]){block[v]});
+        else EACH_VECTOR(v)((floats *)out)[v] = block[v]; }
 }
 
-static void run_chain(float *out, const wk_chain *chain, int64_t count, bool streams) {
+static void run_whole_blocks(float *out, const wk_chain *chain, int64_t begin, int64_t count, bool streams) {
     streams &= (uintptr_t)out % WK_CACHE_LINE == 0;
     switch (chain->count == 1 ? chain->links->kind : WK_LINK_NONE) {
-    case WK_LINK_ADD: run_blocks(out, chain, count, streams, WK_LINK_ADD); break;
-    case WK_LINK_SUB: run_blocks(out, chain, count, streams, WK_LINK_SUB); break;
-    case WK_LINK_MUL: run_blocks(out, chain, count, streams, WK_LINK_MUL); break;
-    default: run_blocks(out, chain, count, streams, WK_LINK_NONE); break;
+    case WK_LINK_ADD: run_blocks(out, chain, begin, count, streams, WK_LINK_ADD); break;
+    case WK_LINK_SUB: run_blocks(out, chain, begin, count, streams, WK_LINK_SUB); break;
+    case WK_LINK_MUL: run_blocks(out, chain, begin, count, streams, WK_LINK_MUL); break;
+    default: run_blocks(out, chain, begin, count, streams, WK_LINK_NONE); break;
     }
-    if (count % BLOCK) run_chain_end(out, chain, count - count % BLOCK, count % BLOCK);
+}
+
+/* A last block that is not whole moves back, and overlaps the one before. It is computed first and stored
+ * last, since `out` may be an operand. */
+static void run_chain(float *out, const wk_chain *chain, int64_t count, bool streams) {
+    if (count < BLOCK) {
+        run_short_chain(out, chain, count);
+        return;
+    }
+    floats last[BLOCK_VECTORS];
+    if (count % BLOCK) run_whole_blocks((float *)last, chain, count - BLOCK, BLOCK, false);
+    run_whole_blocks(out, chain, 0, count, streams);
+    if (count % BLOCK) EACH_VECTOR(v)((floats *)(out + count - BLOCK))[v] = last[v];
 }

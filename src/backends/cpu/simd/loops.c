@@ -71,14 +71,21 @@ WK_INLINE float round_to_half(float value, wk_dtype half) {
     return half == WK_F16 ? wk_f32_of_f16(wk_f16_of_f32(value)) : wk_f32_of_bf16(wk_bf16_of_f32(value));
 }
 
+#if defined(__AVX512F__)
+#define X86(name) _mm512_##name
+#elif defined(__AVX2__)
+#define X86(name) _mm256_##name
+#else
+#define X86(name) _mm_##name
+#endif
+typedef long long x86_ints __attribute__((vector_size(WK_VECTOR_BYTES)));
+
 /* One bit for each lane of a mask whose lanes have `bits` bits. */
 WK_INLINE uint64_t lanes_set(ints mask, int bits) {
 #if defined(__AVX512F__)
-    return bits == 32 ? _mm512_movepi32_mask((__m512i)mask) : _mm512_movepi64_mask((__m512i)mask);
-#elif defined(__AVX2__)
-    return (unsigned)(bits == 32 ? _mm256_movemask_ps((__m256)mask) : _mm256_movemask_pd((__m256d)mask));
+    return bits == 32 ? _mm512_movepi32_mask((x86_ints)mask) : _mm512_movepi64_mask((x86_ints)mask);
 #elif defined(__x86_64__)
-    return (unsigned)(bits == 32 ? _mm_movemask_ps((__m128)mask) : _mm_movemask_pd((__m128d)mask));
+    return (unsigned)(bits == 32 ? X86(movemask_ps)((floats)mask) : X86(movemask_pd)((doubles)mask));
 #else
     return vaddvq_u32((uint32x4_t)(mask & (bits == 32 ? (ints){1, 2, 4, 8} : (ints){1, 0, 2, 0})));
 #endif
@@ -133,7 +140,8 @@ static void apply_with_own_math(void *out, wk_tile a, wk_tile b, int64_t count, 
 }
 
 static void apply_to_doubles(void *out, wk_tile a, wk_tile b, int64_t count, wk_op op) {
-    if (op == WK_OP_exp) exp_doubles(out, a.data, count);
+    if (op == WK_OP_exp) map_doubles(exp_of_doubles, out, a.data, count);
+    else if (op == WK_OP_tanh) map_doubles(tanh_of_doubles, out, a.data, count);
     else apply_f64(out, a, b, count, op);
 }
 

@@ -27,6 +27,12 @@ WK_INLINE void narrow(wk_dtype dtype, void *memory, const void *in, int64_t i) {
     else ((uint8_t *)memory)[i] = (uint8_t)((const uint32_t *)in)[i];
 }
 
+/* The CPU's own prefetcher stops while the other instructions work on a tile, so a load asks for the next. */
+WK_INLINE void fetch_ahead(const void *reading) {
+    enum { DISTANCE = 2048 };
+    __builtin_prefetch((const char *)reading + DISTANCE);
+}
+
 /* These two do the whole vectors of an f16 run, where the CPU has an instruction, and give their length. */
 WK_INLINE int64_t widen_f16_vectors(float *out WK_UNUSED, const uint16_t *in WK_UNUSED,
                                     int64_t count WK_UNUSED) {
@@ -45,6 +51,24 @@ WK_INLINE int64_t narrow_f16_vectors(uint16_t *out WK_UNUSED, const float *in WK
     for (; i + 8 <= count; i += 8)
         _mm_storeu_si128((void *)(out + i),
                          _mm256_cvtps_ph(_mm256_loadu_ps(in + i), _MM_FROUND_TO_NEAREST_INT));
+#endif
+    return i;
+}
+
+/* The same for bf16, a line at a time. */
+WK_INLINE int64_t widen_bf16_vectors(float *out WK_UNUSED, const uint16_t *in WK_UNUSED,
+                                     int64_t count WK_UNUSED) {
+    int64_t i = 0;
+#ifdef __AVX2__
+    typedef uint16_t halves __attribute__((vector_size(WK_VECTOR_BYTES / 2), aligned(2), may_alias));
+    typedef long long x86_halves __attribute__((vector_size(WK_VECTOR_BYTES / 2)));
+    for (const int64_t line = WK_CACHE_LINE / sizeof *in; i + line <= count; i += line) {
+        UNROLLED for (int64_t v = 0; v < WK_CACHE_LINE / (int64_t)sizeof(halves); v++) {
+            ((ints *)(out + i))[v] = (ints)X86(cvtepu16_epi32)((x86_halves)((const halves *)(in + i))[v])
+                                     << 16;
+        }
+        fetch_ahead(in + i);
+    }
 #endif
     return i;
 }
@@ -76,7 +100,7 @@ WK_INLINE void copy_run(char *out, const char *in, int64_t bytes) {
     int64_t last = bytes - WK_VECTOR_BYTES;
     for (int64_t done = 0; done < last; done += WK_VECTOR_BYTES) {
         *(ints *)(out + done) = *(const ints *)(in + done);
-        __asm__(""); /* or this becomes a call to memcpy, which takes longer than a short run */
+        fetch_ahead(in + done);
     }
     *(ints *)(out + last) = *(const ints *)(in + last);
 }
@@ -88,7 +112,9 @@ WK_INLINE void load_run(wk_dtype dtype, void *out, const void *in, int64_t lengt
     } else if (stride == 1 && wk_wide_of(dtype) == dtype && bytes >= WK_VECTOR_BYTES) {
         copy_run(out, in, bytes);
     } else if (stride == 1) {
-        int64_t done = dtype == WK_F16 ? widen_f16_vectors(out, in, length) : 0;
+        int64_t done = dtype == WK_F16    ? widen_f16_vectors(out, in, length)
+                       : dtype == WK_BF16 ? widen_bf16_vectors(out, in, length)
+                                          : 0;
         EACH(i, length - done) widen(dtype, out, done + i, in, done + i);
     } else if (stride == 2) {
         EACH(i, length) widen(dtype, out, i, in, 2 * i);

@@ -14,10 +14,25 @@ typedef WK_VECTOR(WK_PASTE(WK_PASTE(int, BITS), _t)) TYPED(mask);
 
 WK_INLINE V TYPED(pick)(MASK mask, V a, V b) { return (V)((mask & (MASK)a) | (~mask & (MASK)b)); }
 
+/* `a` where it beats `b`. Compilers do not find x86's instruction for this. */
+WK_INLINE V TYPED(better)(bool greatest, V a, V b) {
+#if defined(SUFFIX) && defined(__x86_64__) && BITS == 32
+    return greatest ? X86(max_ps)(a, b) : X86(min_ps)(a, b);
+#elif defined(SUFFIX) && defined(__x86_64__)
+    return greatest ? X86(max_pd)(a, b) : X86(min_pd)(a, b);
+#elif defined(__AVX2__) && BITS == 32
+    x86_ints x = (x86_ints)a, y = (x86_ints)b;
+    if (TYPED(is_negative)((T)-1)) return (V)(greatest ? X86(max_epi32)(x, y) : X86(min_epi32)(x, y));
+    return (V)(greatest ? X86(max_epu32)(x, y) : X86(min_epu32)(x, y));
+#else
+    return TYPED(pick)((MASK)(greatest ? a > b : a < b), a, b);
+#endif
+}
+
 WK_INLINE V TYPED(combine)(wk_op op, V a, V b) {
     if (op == WK_OP_add) return a + b;
     if (op == WK_OP_mul) return a * b;
-    return (V)((MASK)TYPED(pick)((MASK)(op == WK_OP_maximum ? a > b : a < b), a, b) | NANS_IN(a));
+    return (V)((MASK)TYPED(better)(op == WK_OP_maximum, a, b) | NANS_IN(a));
 }
 
 WK_INLINE V TYPED(combine_stretches)(wk_op op, const T *in, int64_t count) {
@@ -35,22 +50,35 @@ WK_INLINE V TYPED(combine_stretches)(wk_op op, const T *in, int64_t count) {
                           TYPED(combine)(op, totals[1], totals[3]));
 }
 
+/* Combining with this changes nothing in a row that starts at `in`. */
+WK_INLINE V TYPED(harmless)(wk_op op, const T *in) {
+    return (op == WK_OP_add ? (T)-0.0 : op == WK_OP_mul ? 1 : in[0]) - (V){0};
+}
+
+WK_INLINE MASK TYPED(first_lanes)(int64_t count) {
+    return (MASK)((MASK){EACH_LANE(LANE_NUMBER, 0)} < (int)count);
+}
+
+WK_INLINE V TYPED(pad_row)(wk_op op, const T *in, int64_t count) {
+    return TYPED(pick)(TYPED(first_lanes)(count), VECTOR_AT(in), TYPED(harmless)(op, in));
+}
+
 /* There are `room` elements that may be read from `in` on. */
 WK_INLINE V TYPED(fold_row)(wk_op op, const T *in, int64_t count, int64_t room) {
-    const MASK lane = {EACH_LANE(LANE_NUMBER, 0)};
-    V harmless = (op == WK_OP_add ? (T)-0.0 : op == WK_OP_mul ? 1 : in[0]) - (V){0}, total = harmless;
+    V total = TYPED(harmless)(op, in);
     if (room < LANES) {
         for (int64_t i = 0; i < count; i++) total[i] = in[i];
         return total;
     }
-    if (count < LANES) return TYPED(pick)((MASK)(lane < (int)count), VECTOR_AT(in), harmless);
+    if (count < LANES) return TYPED(pad_row)(op, in, count);
     int64_t done = count - count % ((int64_t)ROW_VECTORS * LANES);
     total = done ? TYPED(combine_stretches)(op, in, done) : VECTOR_AT(in);
     for (done = done ? done : LANES; done + LANES <= count; done += LANES)
         total = TYPED(combine)(op, total, VECTOR_AT(in + done));
     if (done == count) return total;
-    MASK counted = (MASK)(lane < (int)(LANES - count % LANES));
-    return TYPED(combine)(op, total, TYPED(pick)(counted, harmless, VECTOR_AT(in + count - LANES)));
+    MASK counted = TYPED(first_lanes)(LANES - count % LANES);
+    return TYPED(combine)(op, total,
+                          TYPED(pick)(counted, TYPED(harmless)(op, in), VECTOR_AT(in + count - LANES)));
 }
 
 /* In each 2 * `half` lanes, the lower half of the result is `a`'s two halves combined, and the upper `b`'s.
@@ -61,29 +89,36 @@ WK_INLINE V TYPED(halve)(wk_op op, V a, V b, int half) {
 #undef HALVE
 }
 
+/* Lane i of the result is the whole of totals[i], combined. */
+WK_INLINE V TYPED(finish_together)(wk_op op, V *totals) {
+    UNROLLED for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) {
+        UNROLLED for (int i = 0; i < LANES / 2; i++) {
+            if (i < 1 << level) totals[i] = TYPED(halve)(op, totals[i], totals[i + (1 << level)], 1 << level);
+        }
+    }
+    return totals[0];
+}
+
+WK_INLINE T TYPED(finish_alone)(wk_op op, V total) {
+    UNROLLED for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) {
+        total = TYPED(halve)(op, total, total, 1 << level);
+    }
+    return total[0];
+}
+
 WK_INLINE void TYPED(reduce_each_row)(wk_op op, T *out, const T *in, int64_t rows, int64_t columns) {
+    for (; columns < LANES && (rows - LANES) * columns >= LANES; rows -= LANES, out += LANES) {
+        V padded[LANES];
+        UNROLLED for (int i = 0; i < LANES; i++, in += columns) padded[i] = TYPED(pad_row)(op, in, columns);
+        *(V *)out = TYPED(finish_together)(op, padded);
+    }
     V totals[LANES];
-    for (int64_t row = 0; row < rows; row += LANES) {
-        int64_t taken = wk_lesser(rows - row, LANES);
-        for (int64_t i = 0; i < taken; i++, in += columns)
-            totals[i] = TYPED(fold_row)(op, in, columns, (rows - row - i) * columns);
-        if (taken == LANES) {
-            UNROLLED for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) {
-                UNROLLED for (int i = 0; i < LANES / 2; i++) {
-                    if (i < 1 << level)
-                        totals[i] = TYPED(halve)(op, totals[i], totals[i + (1 << level)], 1 << level);
-                }
-            }
-            *(V *)(out + row) = totals[0];
-            continue;
-        }
-        for (int64_t i = 0; i < taken; i++) {
-            V total = totals[i];
-            UNROLLED for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) {
-                total = TYPED(halve)(op, total, total, 1 << level);
-            }
-            out[row + i] = total[0];
-        }
+    UNROLLED for (int i = 0; i < LANES; i++) totals[i] = (V){0};
+    for (; rows > 0; rows -= LANES, out += LANES) {
+        for (int64_t i = 0; i < wk_lesser(rows, LANES); i++, in += columns)
+            totals[i] = TYPED(fold_row)(op, in, columns, (rows - i) * columns);
+        if (rows >= LANES) *(V *)out = TYPED(finish_together)(op, totals);
+        for (int64_t i = 0; rows < LANES && i < rows; i++) out[i] = TYPED(finish_alone)(op, totals[i]);
     }
 }
 
