@@ -38,10 +38,10 @@ bool wk_evaluate_replacing(wk_node *const *roots, wk_node *const *replaced, int 
         wk_node *base = wk_base_of(roots[i]);
         if (wk_state_of(base) == WK_RUNNING) base->mark.replaces = replaced[i];
     }
-    wk_lowered *lowered = wk_alloc(1, sizeof *lowered); /* too large for a small thread's stack */
+    wk_lowered *lowered = wk_alloc_block(sizeof *lowered); /* too large for a small thread's stack */
     bool ran = lowered && run_phase(&plan, WK_STEP_RUN, lowered) &&
                run_phase(&plan, WK_STEP_PREPARE, lowered) && run_phase(&plan, WK_STEP_COMMIT, lowered);
-    wk_dealloc(lowered);
+    if (lowered) wk_dealloc_block(lowered, sizeof *lowered);
     wk_plan_end(&plan);
     return ran;
 }
