@@ -22,6 +22,7 @@ WITHOUT_A_ROW = """
     num int uint none keep scope_return scope_return_all expect from_data from_buffer empty to
     require_grad detach grad vjp checkpoint dict_put dict_get dict_getf dict_at dropout
     random_uniform random_normal random_bernoulli random_int random_permutation random_categorical
+    custom graph_run transaction_finish from_dlpack reader_load reader_map
 """
 
 
