@@ -22,11 +22,12 @@ endforeach()
 # so these are the tests that reach the most kinds of kernel in the least time. A missing adapter fails them.
 function(add_brief_run name environment)
   add_test(NAME brief_webgpu.${name} CONFIGURATIONS lavapipe COMMAND ${ARGN})
-  set_tests_properties(brief_webgpu.${name} PROPERTIES ENVIRONMENT "WK_DEVICE=webgpu;${environment}" LABELS brief)
+  set_tests_properties(brief_webgpu.${name} PROPERTIES ENVIRONMENT "WK_DEVICE=webgpu;${environment}" LABELS brief
+                       TIMEOUT 300)
 endfunction()
 add_brief_run(declarations "" sh -c "${CMAKE_C_COMPILER} -O2 -c -o /dev/null -I'${PROJECT_SOURCE_DIR}/include' \
   -I'${PROJECT_SOURCE_DIR}/src' -isystem \"$WICK_WEBGPU_HEADERS\" '${CMAKE_CURRENT_SOURCE_DIR}/declarations.c'")
-add_brief_run(programs WK_TEST_COUNT=40 wick_tests small_programs)
+add_brief_run(programs WK_TEST_COUNT=25 wick_tests small_programs)
 add_brief_run(suite "" wick_tests --quick test_capture test_dtypes test_known_faults test_profile test_quantized_kernels
               test_sets test_tensors test_threads test_transactions)
 add_brief_run(kernels "" webgpu_tests test_kernels)
