@@ -77,8 +77,7 @@ WK_INLINE int64_t widen_bf16_vectors(float *out WK_UNUSED, const uint16_t *in WK
 WK_INLINE void repeat(wk_dtype dtype, void *out, const void *memory, const wk_region *region, int times) {
     int64_t start = region->start, runs = region->runs;
     EACH(run, runs) {
-#pragma GCC unroll 4
-        for (int i = 0; i < times; i++) widen(dtype, out, run * times + i, memory, start + run);
+        UNROLLED for (int i = 0; i < times; i++) widen(dtype, out, run * times + i, memory, start + run);
     }
 }
 

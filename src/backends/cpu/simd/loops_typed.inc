@@ -38,6 +38,11 @@ WK_INLINE bool TYPED(compare)(wk_op op, T a, T b) {
 WK_INLINE void TYPED(each)(wk_op op, bool compares, void *out, const T *a, bool a_uniform, const T *b,
                            bool b_uniform, int64_t count) {
     T first_a = a[0], first_b = b[0];
+    if (op == WK_OP_int_power) { /* it is a loop itself, and does not vectorize */
+        for (int64_t i = 0; i < count; i++)
+            ((T *)out)[i] = TYPED(compute)(op, a_uniform ? first_a : a[i], b_uniform ? first_b : b[i]);
+        return;
+    }
     EACH(i, count) {
         T x = a_uniform ? first_a : a[i], y = b_uniform ? first_b : b[i];
         if (compares) ((uint32_t *)out)[i] = TYPED(compare)(op, x, y);
