@@ -32,7 +32,7 @@ typedef struct {
     wk_device *device;
     wk_dtype dtype;
     wk_cuda_attention_arguments job;
-    wk_cuda_scratch scratch;
+    wk_gpu_scratch scratch;
 } call;
 
 static const char *const entries[] = {"attend", "differentiate_queries", "differentiate_keys", "survey_mask",
@@ -110,7 +110,7 @@ static bool align(call *c, wk_cuda_heads *operand, const wk_view *view) {
         (strides | (uintptr_t)operand->start) % CHUNK == 0)
         return true;
     wk_view copy;
-    if (!wk_cuda_scratch_view(&c->scratch, &copy, c->dtype, WK_ATTENTION_RANK, view->layout.sizes))
+    if (!wk_gpu_scratch_view(&c->scratch, &copy, c->dtype, WK_ATTENTION_RANK, view->layout.sizes))
         return false;
     *operand = heads_of(&copy);
     return wk_cuda_copy(c->device, view, &copy);
@@ -257,9 +257,9 @@ static bool survey_mask(call *c) {
     if (!job->mask.row) job->queries = 1;
     if (!job->mask.column) job->keys = 1;
     wk_view survey;
-    if (!wk_cuda_scratch_view(&c->scratch, &survey, WK_U8, WK_ATTENTION_RANK,
-                              (int64_t[]){job->batches, job->heads, wk_ceil_div(job->queries, TILE),
-                                          wk_ceil_div(job->keys, TILE)}))
+    if (!wk_gpu_scratch_view(&c->scratch, &survey, WK_U8, WK_ATTENTION_RANK,
+                             (int64_t[]){job->batches, job->heads, wk_ceil_div(job->queries, TILE),
+                                         wk_ceil_div(job->keys, TILE)}))
         return false;
     c->job.survey = job->survey = heads_of(&survey);
     return launch(&distinct, (variant){SURVEY_MASK, .groups = 1, .resident = 1},
@@ -268,7 +268,7 @@ static bool survey_mask(call *c) {
 
 static bool differentiate(call *c) {
     wk_view facts;
-    if (!wk_cuda_scratch_view(
+    if (!wk_gpu_scratch_view(
             &c->scratch, &facts, wk_dtypes[c->dtype].computed_as, WK_ATTENTION_RANK,
             (int64_t[]){c->job.batches, c->job.heads, c->job.queries, WK_CUDA_ATTENTION_FACTS}))
         return false;
@@ -294,6 +294,6 @@ bool wk_cuda_accepts_attention(wk_device *device WK_UNUSED, const wk_kernel *ker
 bool wk_cuda_run_attention(wk_device *device, const wk_kernel *kernel) {
     call c = {device, kernel->inputs[WK_ATTENTION_Q].dtype, job_of(kernel), {.device = device}};
     bool ran = run(&c, kernel);
-    wk_cuda_scratch_free(&c.scratch);
+    wk_gpu_scratch_free(&c.scratch);
     return ran;
 }

@@ -6,7 +6,7 @@
 #include "backends/cuda/replay.h"
 
 static bool prepare(wk_device *device, const wk_kernel *kernel) {
-    return wk_cuda_rehearse(device, kernel, wk_cuda_backend.run[kernel->family]);
+    return wk_gpu_rehearse(device, kernel, wk_cuda_backend.run[kernel->family]);
 }
 
 const wk_backend wk_cuda_backend = {

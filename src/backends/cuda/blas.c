@@ -60,11 +60,11 @@ static bool describe(const wk_view *view, matrix *described) {
 }
 
 /* An operand that cannot be described is copied to where it can. */
-static bool add_matrix(request *asked, int which, const wk_view *view, wk_cuda_scratch *scratch) {
+static bool add_matrix(request *asked, int which, const wk_view *view, wk_gpu_scratch *scratch) {
     asked->starts[which] = wk_view_start(view);
     if (describe(view, &asked->problem.matrices[which])) return true;
     wk_view dense;
-    return wk_cuda_scratch_view(scratch, &dense, view->dtype, view->layout.rank, view->layout.sizes) &&
+    return wk_gpu_scratch_view(scratch, &dense, view->dtype, view->layout.rank, view->layout.sizes) &&
            wk_cuda_copy(scratch->device, view, &dense) && add_matrix(asked, which, &dense, scratch);
 }
 
@@ -183,20 +183,20 @@ static bool start(wk_device *device) {
 
 /* A bias that cannot be fused is written to the output first, and the product is added to it. */
 static bool multiply(const request *asked, const wk_gpu_product *product, wk_cublas_choice choice,
-                     wk_cuda_scratch *scratch) {
+                     wk_gpu_scratch *scratch) {
     static const float floats[] = {0, 1};
     static const double doubles[] = {0, 1};
     wk_device *device = scratch->device;
     wk_cuda *gpu = wk_cuda_of(device);
     bool adds = product->bias.memory && !asked->problem.fuses_bias, is_double = product->out.dtype == WK_F64;
     wk_view workspace;
-    if (!wk_cuda_scratch_view(scratch, &workspace, WK_U8, 1, &(int64_t){(int64_t)choice.workspace_bytes}) ||
+    if (!wk_gpu_scratch_view(scratch, &workspace, WK_U8, 1, &(int64_t){(int64_t)choice.workspace_bytes}) ||
         (adds && !wk_cuda_copy(device, &product->bias, &product->out)))
         return false;
     const void *alpha = is_double ? (const void *)&doubles[1] : &floats[1];
     const void *beta = is_double ? (const void *)&doubles[adds] : &floats[adds];
     void *const *starts = asked->starts, *const *layouts = asked->layouts;
-    return wk_cuda_is_rehearsing() ||
+    return wk_gpu_is_rehearsing() ||
            check(device,
                  wk_nvidia.cublasLtMatmul(gpu->blas.handle, asked->operation, alpha, starts[OF_B],
                                           layouts[OF_B], starts[OF_A], layouts[OF_A], beta, starts[OF_OUT],
@@ -226,7 +226,7 @@ bool wk_cuda_blas_multiply(wk_device *device, const wk_gpu_product *product, boo
     if (*declined) return true;
     if (!wk_cuda_enter(device)) return false;
     request asked = request_for(product, wk_device_use(device)->allow_tf32);
-    wk_cuda_scratch scratch = {.device = device};
+    wk_gpu_scratch scratch = {.device = device};
     wk_cublas_choice choice;
     bool ran = start(device) && add_matrix(&asked, OF_B, &product->b, &scratch) &&
                add_matrix(&asked, OF_A, &product->a, &scratch) &&
@@ -234,7 +234,7 @@ bool wk_cuda_blas_multiply(wk_device *device, const wk_gpu_product *product, boo
     *declined = ran && !choose_algorithm(&wk_cuda_of(device)->blas, &asked, &choice);
     if (ran && !*declined) ran = multiply(&asked, product, choice, &scratch);
     free_descriptors(&asked);
-    wk_cuda_scratch_free(&scratch);
+    wk_gpu_scratch_free(&scratch);
     wk_cuda_leave();
     return ran;
 }

@@ -97,11 +97,11 @@ bool wk_cuda_accepts_convolution(wk_device *device, const wk_kernel *kernel) {
 }
 
 /* An operand that cuDNN cannot take is copied to where it can. */
-static bool find_operand(const wk_view *view, wk_cuda_scratch *scratch, void **start) {
+static bool find_operand(const wk_view *view, wk_gpu_scratch *scratch, void **start) {
     *start = wk_view_start(view);
     if (wk_layout_is_dense(&view->layout) && (uintptr_t)*start % WK_DNN_ALIGNMENT == 0) return true;
     wk_view dense;
-    if (!wk_cuda_scratch_view(scratch, &dense, view->dtype, view->layout.rank, view->layout.sizes))
+    if (!wk_gpu_scratch_view(scratch, &dense, view->dtype, view->layout.rank, view->layout.sizes))
         return false;
     *start = dense.memory;
     return wk_cuda_copy(scratch->device, view, &dense);
@@ -124,19 +124,19 @@ static bool check(wk_device *device, int status) {
 }
 
 /* Errors are recorded outside the lock, so the plan is looked up twice: for its workspace, and to run it. */
-static bool convolve(const wk_dnn_problem *problem, void *const *operands, wk_cuda_scratch *scratch) {
+static bool convolve(const wk_dnn_problem *problem, void *const *operands, wk_gpu_scratch *scratch) {
     wk_cuda *gpu = wk_cuda_of(scratch->device);
     pthread_mutex_lock(&gpu->dnn.lock);
     int64_t bytes = find_plan(&gpu->dnn, problem).workspace_bytes;
     pthread_mutex_unlock(&gpu->dnn.lock);
     wk_view workspace;
-    if (!wk_cuda_scratch_view(scratch, &workspace, WK_U8, 1, &bytes)) return false;
+    if (!wk_gpu_scratch_view(scratch, &workspace, WK_U8, 1, &bytes)) return false;
 
     pthread_mutex_lock(&gpu->dnn.lock);
     wk_dnn_plan plan = find_plan(&gpu->dnn, problem);
     bool planned = plan.descriptor && plan.workspace_bytes <= bytes;
     int status = 0;
-    if (planned && !wk_cuda_is_rehearsing()) {
+    if (planned && !wk_gpu_is_rehearsing()) {
         status = wk_nvidia.cudnnSetStream(gpu->dnn.state->handle, wk_cuda_stream(gpu));
         if (!status) status = wk_dnn_run(gpu->dnn.state->handle, plan, operands, workspace.memory);
     }
@@ -150,14 +150,14 @@ bool wk_cuda_run_convolution(wk_device *device, const wk_kernel *kernel) {
     if (!wk_cuda_enter(device)) return false;
     wk_dnn_problem problem = problem_of(device, kernel);
     const int *role = roles[problem.pass];
-    wk_cuda_scratch scratch = {.device = device};
+    wk_gpu_scratch scratch = {.device = device};
     void *operands[WK_DNN_OPERANDS];
     operands[role[2]] = wk_view_start(kernel->outputs);
     bool ran = find_operand(&kernel->inputs[0], &scratch, &operands[role[0]]) &&
                find_operand(&kernel->inputs[1], &scratch, &operands[role[1]]) &&
                (!problem.adds || write_bias(device, &kernel->inputs[2], kernel->outputs)) &&
                convolve(&problem, operands, &scratch);
-    wk_cuda_scratch_free(&scratch);
+    wk_gpu_scratch_free(&scratch);
     wk_cuda_leave();
     return ran;
 }

@@ -3,7 +3,7 @@
 
 #include "backends/cuda/device/arguments.h"
 #include "backends/cuda/launch.h"
-#include "backends/gpu/lower.h"
+#include "backends/gpu/run.h"
 #include "kernel/buffer.h"
 
 bool wk_cuda_run_program(wk_device *device, const wk_kernel *kernel);
@@ -33,18 +33,6 @@ bool wk_cuda_scan(wk_device *device, const wk_view *from, const wk_view *to, wk_
 /* Sorts `from`, whose elements differ only in their lowest `bits` bits. Either output may be NULL. */
 bool wk_cuda_sort(wk_device *device, const wk_view *from, int bits, bool descending, const wk_view *values,
                   const wk_view *indices);
-
-/* Scratch memory that is freed together. It may be freed as soon as its kernels are queued. */
-typedef struct {
-    wk_device *device;
-    int count;
-    wk_buffer buffers[8];
-} wk_cuda_scratch;
-
-/* Makes `view` a dense one of new scratch memory. */
-bool wk_cuda_scratch_view(wk_cuda_scratch *scratch, wk_view *view, wk_dtype dtype, int rank,
-                          const int64_t *sizes);
-void wk_cuda_scratch_free(wk_cuda_scratch *scratch);
 
 /* Views as kernels take them. NULL stands for one that is left out. */
 wk_cuda_rows wk_cuda_rows_of(const wk_view *view);

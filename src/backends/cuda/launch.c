@@ -13,7 +13,6 @@ enum { MAX_LOADED = 4096 };
 
 typedef wk_cuda_loaded loaded;
 
-static _Thread_local bool rehearsing;
 static _Thread_local wk_cuda_tap *thread_tap;
 
 void wk_cuda_set_tap(wk_cuda_tap *tap) { thread_tap = tap; }
@@ -123,7 +122,7 @@ static bool launch(wk_device *device, const wk_cuda_code *code, wk_gpu_grid grid
         kernel = keep(gpu, code, kernel);
     }
     kernel->last_use = gpu->kernels.clock++;
-    int result = rehearsing ? 0 : enqueue(gpu, kernel, grid, shared_bytes, arguments);
+    int result = wk_gpu_is_rehearsing() ? 0 : enqueue(gpu, kernel, grid, shared_bytes, arguments);
     pthread_mutex_unlock(&gpu->kernels.lock);
     return wk_cuda_check(device, result, "launch a kernel");
 }
@@ -138,17 +137,6 @@ bool wk_cuda_launch_sharing(wk_device *device, const wk_cuda_code *code, wk_gpu_
     wk_cuda_leave();
     return launched;
 }
-
-bool wk_cuda_rehearse(wk_device *device, const wk_kernel *kernel,
-                      bool (*run)(wk_device *, const wk_kernel *)) {
-    bool was_rehearsing = rehearsing;
-    rehearsing = true;
-    bool would_run = run(device, kernel);
-    rehearsing = was_rehearsing;
-    return would_run;
-}
-
-bool wk_cuda_is_rehearsing(void) { return rehearsing; }
 
 static void write_instance(wk_source *source, const void *key) {
     const wk_cuda_instance *instance = key;

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/libraries.h"
 #include "backends/gpu/plan.h"
+#include "backends/gpu/run.h"
 #include "backends/gpu/source.h"
 
 /* A kernel, known by the bytes that its text is written from. */
@@ -42,11 +43,6 @@ typedef struct wk_cuda_tap {
 
 /* NULL removes it. */
 void wk_cuda_set_tap(wk_cuda_tap *tap);
-
-/* Calls `run` with its launches left out, so that it only loads kernels and finds scratch memory. */
-bool wk_cuda_rehearse(wk_device *device, const wk_kernel *kernel,
-                      bool (*run)(wk_device *, const wk_kernel *));
-bool wk_cuda_is_rehearsing(void);
 
 /* A function template in one of the files of device/. Its `parameters` may use $t, $u, $v and $w for an
  * instance's types, and $m and $n for its numbers. */

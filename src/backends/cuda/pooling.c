@@ -49,17 +49,17 @@ bool wk_cuda_run_pooling(wk_device *device, const wk_kernel *kernel) {
     wk_cuda_instance instance = {&pool, {last->dtype, index}, {job.how.pass, wk_is_flat(&job.how.sliding)}};
     if (!wk_pools_back(job.how.pass)) return launch(device, instance, &job, out);
 
-    wk_cuda_scratch scratch = {.device = device};
+    wk_gpu_scratch scratch = {.device = device};
     wk_view shares = {0}, places = {0};
     int64_t windows = wk_layout_count(&last->layout);
     bool ran =
-        wk_cuda_scratch_view(&scratch, &shares, wk_dtypes[out->dtype].computed_as, 1, &windows) &&
-        (job.how.pass != WK_POOL_MAX_BACK || wk_cuda_scratch_view(&scratch, &places, WK_I32, 1, &windows));
+        wk_gpu_scratch_view(&scratch, &shares, wk_dtypes[out->dtype].computed_as, 1, &windows) &&
+        (job.how.pass != WK_POOL_MAX_BACK || wk_gpu_scratch_view(&scratch, &places, WK_I32, 1, &windows));
     job.shares = shares.memory;
     job.places = places.memory;
     ran = ran && launch(device, instance, &job, last);
     instance.of = &collect;
     ran = ran && launch(device, instance, &job, out);
-    wk_cuda_scratch_free(&scratch);
+    wk_gpu_scratch_free(&scratch);
     return ran;
 }

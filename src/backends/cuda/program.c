@@ -63,19 +63,8 @@ __attribute__((noinline)) static bool try_whole(wk_device *device, const wk_kern
     return plan.split || wk_cuda_launch(device, &code, plan.grid, plan.arguments);
 }
 
-static bool writes_over_an_input(const wk_kernel *kernel) {
-    for (int output = 0; output < kernel->output_count; output++)
-        for (int input = 0; input < kernel->input_count; input++)
-            if (kernel->outputs[output].memory == kernel->inputs[input].memory) return true;
-    return false;
-}
-
 bool wk_cuda_run_program(wk_device *device, const wk_kernel *kernel) {
     int64_t split;
-    if (!try_whole(device, kernel, &split)) return false;
-    if (!split) return true;
-    /* Once the first stage has changed an input, the second must not fail. */
-    bool needs_rehearsal = writes_over_an_input(kernel) && !wk_cuda_is_rehearsing();
-    if (needs_rehearsal && !wk_cuda_rehearse(device, kernel, wk_cuda_run_program)) return false;
-    return wk_run_in_stages(device, kernel, split, wk_cuda_run_program);
+    return try_whole(device, kernel, &split) &&
+           (!split || wk_gpu_run_split(device, kernel, split, wk_cuda_run_program));
 }

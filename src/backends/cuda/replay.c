@@ -85,7 +85,7 @@ static bool run_recorded(wk_device *device, recording *made, void *stream, const
 /* Libraries are started and kernels compiled beforehand, since not all of that is allowed while recording. */
 static recording *record(wk_device *device, const wk_kernel *kernels, int count) {
     for (int at = 0; at < count; at++)
-        if (!wk_cuda_rehearse(device, &kernels[at], run)) return NULL;
+        if (!wk_gpu_rehearse(device, &kernels[at], run)) return NULL;
     recording *made = wk_alloc_zeroed(1, sizeof *made + ((size_t)count + 1) * sizeof(int));
     if (!made) return NULL;
     void *stream = NULL;

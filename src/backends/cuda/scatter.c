@@ -15,14 +15,14 @@ static bool launch_over(wk_device *device, wk_cuda_instance instance, wk_cuda_sc
 }
 
 /* Indices that are broadcast over rows, as an embedding's are, are sorted once for all of them. */
-static bool sort_targets(wk_cuda_scratch *scratch, wk_cuda_scatter_arguments *job, wk_dtype index,
+static bool sort_targets(wk_gpu_scratch *scratch, wk_cuda_scatter_arguments *job, wk_dtype index,
                          wk_dtype place) {
     const int64_t sizes[] = {job->indices.outer ? job->shape.outer : 1, job->shape.length,
                              job->indices.inner ? job->shape.inner : 1};
     wk_view unsorted, targets, origins;
-    if (!wk_cuda_scratch_view(scratch, &unsorted, place, 3, sizes) ||
-        !wk_cuda_scratch_view(scratch, &targets, place, 3, sizes) ||
-        !wk_cuda_scratch_view(scratch, &origins, place, 3, sizes))
+    if (!wk_gpu_scratch_view(scratch, &unsorted, place, 3, sizes) ||
+        !wk_gpu_scratch_view(scratch, &targets, place, 3, sizes) ||
+        !wk_gpu_scratch_view(scratch, &origins, place, 3, sizes))
         return false;
     job->targets = wk_cuda_rows_of(&unsorted);
     if (!launch_over(scratch->device, (wk_cuda_instance){&find_targets, .types = {index, place}}, *job,
@@ -34,12 +34,12 @@ static bool sort_targets(wk_cuda_scratch *scratch, wk_cuda_scatter_arguments *jo
                         &targets, &origins);
 }
 
-static bool combine_ahead(wk_cuda_scratch *scratch, wk_cuda_scatter_arguments *job,
+static bool combine_ahead(wk_gpu_scratch *scratch, wk_cuda_scatter_arguments *job,
                           wk_cuda_instance instance) {
     if (instance.numbers[0] == WK_CUDA_ASSIGN || job->shape.length <= MANY_UPDATES) return true;
     const int64_t sizes[] = {job->shape.outer, job->shape.length / WK_CUDA_RUN_CHUNK, job->shape.inner};
     wk_view chunks;
-    if (!wk_cuda_scratch_view(scratch, &chunks, instance.types[0], 3, sizes)) return false;
+    if (!wk_gpu_scratch_view(scratch, &chunks, instance.types[0], 3, sizes)) return false;
     job->chunks = wk_cuda_rows_of(&chunks);
     instance.of = &combine_chunks;
     return launch_over(scratch->device, instance, *job, wk_cuda_shape_of(&chunks));
@@ -63,9 +63,9 @@ bool wk_cuda_run_scatter(wk_device *device, const wk_kernel *kernel) {
 
     wk_dtype place = wk_cuda_place_for(wk_larger(job.limit, job.shape.length));
     wk_cuda_instance sorted = {&scatter_sorted, {dtype, place}, {op}};
-    wk_cuda_scratch scratch = {.device = device};
+    wk_gpu_scratch scratch = {.device = device};
     bool ran = sort_targets(&scratch, &job, indices->dtype, place) && combine_ahead(&scratch, &job, sorted) &&
                launch_over(device, sorted, job, job.shape);
-    wk_cuda_scratch_free(&scratch);
+    wk_gpu_scratch_free(&scratch);
     return ran;
 }

@@ -14,7 +14,7 @@ typedef struct {
 } pairs;
 
 typedef struct {
-    wk_cuda_scratch scratch;
+    wk_gpu_scratch scratch;
     wk_cuda_sort_arguments job; /* its inputs are what the last step left */
     wk_dtype dtype, place, index;
     int64_t rows;
@@ -28,8 +28,8 @@ static bool find_spare(sorter *state, int step, int64_t length, pairs *spare) {
         const int64_t sizes[] = {state->job.shape.outer, state->job.shape.inner, length};
         wk_view values, indices;
         bool has_indices = state->result.indices.start;
-        if (!wk_cuda_scratch_view(&state->scratch, &values, state->dtype, 3, sizes) ||
-            (has_indices && !wk_cuda_scratch_view(&state->scratch, &indices, state->place, 3, sizes)))
+        if (!wk_gpu_scratch_view(&state->scratch, &values, state->dtype, 3, sizes) ||
+            (has_indices && !wk_gpu_scratch_view(&state->scratch, &indices, state->place, 3, sizes)))
             return false;
         kept->values = (wk_cuda_rows){values.memory, .outer = sizes[1] * length, .along = 1, .inner = length};
         kept->indices = kept->values;
@@ -74,8 +74,8 @@ static bool sort_by_digits(sorter *state, int bits) {
     int64_t kept = job->kept;
     job->tiles = wk_ceil_div(job->shape.length, WK_CUDA_SORT_TILE);
     wk_view counts;
-    if (!wk_cuda_scratch_view(&state->scratch, &counts, state->place, 3,
-                              (int64_t[]){state->rows, job->tiles * WK_CUDA_DIGITS, 1}))
+    if (!wk_gpu_scratch_view(&state->scratch, &counts, state->place, 3,
+                             (int64_t[]){state->rows, job->tiles * WK_CUDA_DIGITS, 1}))
         return false;
     job->counts = counts.memory;
     wk_cuda_instance count = {&count_digits, .types = {state->dtype, state->place}};
@@ -110,7 +110,7 @@ bool wk_cuda_sort(wk_device *device, const wk_view *from, int bits, bool descend
         .result = {wk_cuda_rows_of(values), wk_cuda_rows_of(indices)}};
     bool ran = shape.length <= WK_CUDA_NETWORK_TILE || kept <= MOST_SELECTED ? select_and_sort(&state)
                                                                              : sort_by_digits(&state, bits);
-    wk_cuda_scratch_free(&state.scratch);
+    wk_gpu_scratch_free(&state.scratch);
     return ran;
 }
 

@@ -1,22 +1,5 @@
 #include "backends/cuda/families.h"
 
-bool wk_cuda_scratch_view(wk_cuda_scratch *scratch, wk_view *view, wk_dtype dtype, int rank,
-                          const int64_t *sizes) {
-    wk_buffer *buffer = &scratch->buffers[scratch->count];
-    if (!wk_buffer_allocate_scratch(buffer, scratch->device,
-                                    (size_t)wk_product(rank, sizes) * wk_dtypes[dtype].size))
-        return false;
-    scratch->count++;
-    view->memory = buffer->memory;
-    view->dtype = dtype;
-    wk_layout_dense(&view->layout, rank, sizes);
-    return true;
-}
-
-void wk_cuda_scratch_free(wk_cuda_scratch *scratch) {
-    while (scratch->count) wk_buffer_free(&scratch->buffers[--scratch->count], scratch->device);
-}
-
 /* A dimension of size 1 gets stride 0, so that it can stand for a longer one. */
 static int64_t stride_of(const wk_layout *layout, int dim) {
     return layout->sizes[dim] == 1 ? 0 : layout->strides[dim];
