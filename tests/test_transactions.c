@@ -52,6 +52,8 @@ TEST(one_failure_fails_a_whole_transaction) {
 TEST(a_gpu_works_on_a_transaction_while_its_caller_goes_on) {
     if (device_is(device, "cpu") || device_is(device, "reference"))
         skip_test("the host computes at the call");
+    if (strstr(wk_device_description(device), "llvmpipe"))
+        skip_test("lavapipe is far too slow for these products");
     wk_tensor *square = computed(wk_full(WK_DIMS(4096, 4096), wk_num(1.0 / 4096), WK_F32, device)), *got;
     for (int round = 0; round < 2; round++) { /* the first compiles and allocates, which waits */
         wk_scope scope = wk_scope_begin();
