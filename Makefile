@@ -79,6 +79,11 @@ test-gpu: all ## Run the tests on an NVIDIA GPU; fails if there is none (ARGS=fl
 	@WK_DEVICE=cuda build/tests/cuda/cuda_tests transfers_
 	@cd build && $(CTEST) --tests-regex '^cuda' $(ARGS)
 
+test-webgpu: configure ## Test the WebGPU backend on lavapipe, which needs no GPU (ALL=1 for the whole suite)
+	@$(BUILD) --target wick_tests webgpu_tests digits
+	@cd build && ../scripts/with-webgpu $(CTEST) --build-config lavapipe \
+	    $(if $(ALL),--tests-regex webgpu --timeout 7200,--label-regex brief) $(ARGS)
+
 sanitize: packages test-packages ## Run the tests under ASan and UBSan, in build-sanitize/
 	@$(call configure,build-sanitize,-DWICK_SANITIZE=$(SANITIZERS) -DWICK_MOCK_CACHE=$(CURDIR)/build/tests/cuda/cache)
 	@cmake --build build-sanitize --parallel $(JOBS)

@@ -1,5 +1,5 @@
 # The suite runs on each of these. A backend joins by adding its name; `cpu` runs once for each instruction set.
-set(devices cpu reference cuda)
+set(devices cpu reference cuda webgpu)
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 

@@ -7,9 +7,9 @@
 
 WK_BEGIN_API
 
-/** The device of this name: "cpu"; "cuda" or "cuda:1", an NVIDIA GPU; or "reference" (slow, plain loops
- * that judge the others).
- * Returns NULL, with WK_ERR_DEVICE and the reason, if it is unknown or cannot be used here. */
+/** The device of this name: "cpu"; "cuda" or "cuda:1", an NVIDIA GPU; "webgpu" or "webgpu:1", any GPU; or
+ * "reference" (slow, plain loops that judge the others). Returns NULL, with WK_ERR_DEVICE and the reason, if
+ * it is unknown or cannot be used here. */
 WK_API wk_device *wk_device_get(const char *name);
 
 /** The device that the environment variable WK_DEVICE names, else "cpu". Fails as wk_device_get does. */
@@ -40,7 +40,7 @@ WK_API bool wk_device_supports(wk_device *device, wk_dtype dtype);
 /** What a device does where a call leaves it open. */
 typedef struct {
     wk_dtype float_dtype; /**< What WK_FLOAT means, and what math on ints gives. f32 at first. */
-    wk_dtype int_dtype;   /**< What WK_INT means, and the dtype of index results: i32, or i64 as at first. */
+    wk_dtype int_dtype;   /**< What WK_INT means, and index results have. i64 at first; i32 on WebGPU. */
     bool allow_tf32;      /**< Lets a GPU round the operands of an f32 matmul to 10 bits of mantissa. */
     int64_t reserved[4];  /**< Zero. */
 } wk_device_settings;
