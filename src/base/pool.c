@@ -48,7 +48,10 @@ static atomic_int thread_count, core_count; /* 0 until first asked for */
 
 static int cores(void) {
     int count = atomic_load_explicit(&core_count, memory_order_relaxed);
-    return count ? count : (core_count = wk_usable_cores());
+    if (count) return count;
+    count = wk_usable_cores();
+    core_count = count;
+    return count;
 }
 
 static int default_threads(void) {
