@@ -200,7 +200,8 @@ wk_tensor *wk_random_int(wk_dims shape, int64_t low, int64_t high, wk_dtype dtyp
 
 wk_tensor *wk_random_permutation(int64_t size, wk_device *device) {
     WK_ENTER;
-    if (!device || wk_device_supports(device, WK_U64))
+    if (!wk_given(device, "the device")) return NULL;
+    if (wk_device_supports(device, WK_U64))
         return wk_give(wk_argsort(random_words(WK_DIMS(size), WK_U64, device), 0, false));
     halves keys = random_halves(WK_DIMS(size), device);
     wk_tensor *by_low = wk_argsort(keys.low, 0, false);
