@@ -15,6 +15,7 @@ enum {
     WORK_PER_THREAD = 1 << 14, /* below this, handing work over costs more than doing it */
     SPIN_NANOSECONDS = 500000, /* waking a sleeper takes up to 100 us, so outwait the gaps in a model */
     SPINS_PER_YIELD = 256,
+    FEW_THREADS = 7, /* that work is cut for even without the cores, so that any machine can test such cuts */
     STEERING_NANOSECONDS =
         1000000, /* between two changes of the workers' affinity, which take system calls */
 };
@@ -79,7 +80,7 @@ wk_status wk_set_threads(int count) {
 
 int wk_threads_for(int64_t work) {
     int64_t useful = work / WORK_PER_THREAD;
-    return useful < 2 ? 1 : (int)wk_lesser(useful, wk_threads());
+    return useful < 2 ? 1 : (int)wk_lesser(wk_lesser(useful, wk_threads()), wk_larger(cores(), FEW_THREADS));
 }
 
 static void do_job(int worker) {
