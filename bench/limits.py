@@ -40,6 +40,8 @@ class Limits:
     def __init__(self, device: str, hold_contest: Callable[[Workload, str], Outcome]) -> None:
         *self.streams, self.product = probes(device)
         self.hold_contest = hold_contest
+        # Halves add up in f32 on the CPU, where PyTorch can take minutes over the probe in their own dtype.
+        self.judged_as = {"f16": "f32", "bf16": "f32"} if device == "cpu" else {}
         self.bytes_a_second = cache(self._measure_bandwidth)
         self.gflops = cache(self._measure_compute)
         self.found: list[str] = []
@@ -63,7 +65,7 @@ class Limits:
         traffic = touched if workload.traffic is None else workload.traffic
         bounds = [traffic / self.bytes_a_second()] if traffic >= CACHE_BYTES else []
         if gflop_of(workload) and DTYPES[dtype].is_floating_point:
-            bounds.append(gflop_of(workload) / self.gflops(dtype))
+            bounds.append(gflop_of(workload) / self.gflops(self.judged_as.get(dtype, dtype)))
         return max(bounds) / outcome.seconds["wick"] if bounds else None
 
 
