@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "nn/resample.h"
+#include "ops/cubic.h"
 
 typedef struct {
     wk_interpolation mode;
@@ -35,12 +36,11 @@ static double position_of(const resizing *how, int64_t sample) {
     return how->mode == WK_BILINEAR ? fmax(position, 0) : position;
 }
 
-/* The cubic kernel is Keys', with a = -3/4. */
 static double weight_at(wk_interpolation mode, double distance) {
     if (mode == WK_NEAREST) return 1;
     if (mode == WK_BILINEAR) return 1 - distance;
-    if (distance <= 1) return (1.25 * distance - 2.25) * distance * distance + 1;
-    return ((-0.75 * distance + 3.75) * distance - 6) * distance + 3;
+    const double *cubic = wk_cubic_coefficients(distance <= 1);
+    return ((cubic[0] * distance + cubic[1]) * distance + cubic[2]) * distance + cubic[3];
 }
 
 /* ---- Tables ---- */

@@ -1,4 +1,5 @@
 /* Sampling images at arbitrary points: a weighted sum of gathers, so its gradients come for free. */
+#include "ops/cubic.h"
 #include "ops/ops.h"
 
 enum { MAX_TAPS = 4 };
@@ -29,11 +30,10 @@ static wk_tensor *bring_inside(wk_tensor *position, int64_t size, const wk_sampl
                     wk_zero());
 }
 
-/* Keys' cubic kernel with a = -3/4, at a distance of at most 1, or from 1 to 2. */
 static wk_tensor *cubic_weight(wk_tensor *distance, bool near) {
-    static const double coefficients[2][4] = {{-0.75, 3.75, -6, 3}, {1.25, -2.25, 0, 1}};
-    wk_tensor *weight = wk_num(coefficients[near][0]);
-    for (int i = 1; i < 4; i++) weight = wk_add(wk_mul(weight, distance), wk_num(coefficients[near][i]));
+    const double *coefficients = wk_cubic_coefficients(near);
+    wk_tensor *weight = wk_num(coefficients[0]);
+    for (int i = 1; i < 4; i++) weight = wk_add(wk_mul(weight, distance), wk_num(coefficients[i]));
     return weight;
 }
 
