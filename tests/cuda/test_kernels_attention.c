@@ -56,13 +56,32 @@ TEST(attention_on_tensor_cores_takes_options_with_wide_heads) {
     compare_all(device, cases, COUNT(cases));
 }
 
-TEST(attention_takes_singles_and_any_size) {
+TEST(attention_on_tensor_cores_takes_singles) {
     static const attention_case cases[] = {
         {WK_F32,  2, 4, 2, 201, 333,  64,  64, .options = {.causal = true}, .storage = HEADS_INSIDE},
-        {WK_F32,  1, 2, 1, 150, 100,  33, 130, .options = {.causal = true, .window = 40}, .storage = AWKWARD},
-        {WK_F32,  1, 2, 2, 220, 220, 300,   5, .mask = BLOCKS},
+        {WK_F32,  1, 2, 1, 333, 130,   4,  60, .options = {.causal = true, .window = 70}, .storage = AWKWARD},
+        {WK_F32,  2, 4, 2, 141, 203,  36,  28, .options = {.causal = true, .dropout = 0.3}},
         {WK_F32,  2, 2, 1, 100, 131,  16,  16, .mask = BIAS, .options = {.dropout = 0.3, .softcap = 2}},
         {WK_F32,  1, 2, 2, 100, 131,  16,  16, .mask = LEAST_BIAS},
+    };
+    compare_all(device, cases, COUNT(cases));
+}
+
+TEST(attention_on_tensor_cores_takes_wide_singles) {
+    static const attention_case cases[] = {
+        {WK_F32,  2, 4, 2, 300, 300, 128, 128, .options = {.causal = true}, .storage = HEADS_INSIDE},
+        {WK_F32,  1, 2, 2, 100, 170,  32, 100, .storage = DENSE},
+        {WK_F32,  1, 2, 1, 220, 220,  68,   8, .mask = BLOCKS},
+    };
+    compare_all(device, cases, COUNT(cases));
+}
+
+TEST(attention_takes_any_size) {
+    static const attention_case cases[] = {
+        {WK_F32,  1, 2, 1, 150, 100,  33, 130, .options = {.causal = true, .window = 40}, .storage = AWKWARD},
+        {WK_F32,  1, 2, 2, 220, 220, 300,   5, .mask = BLOCKS},
+        {WK_F32,  2, 2, 1, 100, 131,  15,  15, .mask = BIAS, .options = {.dropout = 0.3, .softcap = 2}},
+        {WK_F32,  1, 2, 2, 100, 131,  15,  15, .mask = LEAST_BIAS},
         {WK_BF16, 2, 2, 2, 100, 131,  20,  12, .mask = OWN_BIAS},
     };
     compare_all(device, cases, COUNT(cases));
@@ -99,6 +118,7 @@ static void expect_to_compile(const char *device, attention_case row) {
 TEST(attention_compiles_for_new_and_old_gpus) {
     if (!is_mock(device)) skip_test("only the mock has two kinds of GPU");
     expect_to_compile("cuda:0", (attention_case){WK_BF16, 1, 1, 1, 64, 64, 64, 64, .storage = DENSE});
+    expect_to_compile("cuda:0", (attention_case){WK_F32, 1, 1, 1, 64, 64, 64, 64, .forward_only = true});
     expect_to_compile("cuda:0", (attention_case){WK_BF16, 1, 1, 1, 1, 999, 64, 64, .forward_only = true});
     expect_to_compile("cuda:1",
                       (attention_case){WK_F16, 1, 1, 1, 9, 9, 9, 9, .mask = OWN_BIAS, .forward_only = true});

@@ -1,5 +1,5 @@
 /* Chooses among attention's kernels: device/attention_decode.cu for a few queries, and otherwise
- * device/attention.cu, with the engine for halves if the operands allow it. */
+ * device/attention.cu, with an engine for tensor cores if the operands allow it. */
 #include <stdlib.h>
 
 #include "backends/cuda/context.h"
@@ -11,7 +11,7 @@ enum {
     CHUNK = WK_CUDA_ATTENTION_CHUNK,
     WARP = 32,
     MOST_COUNT = 1 << 29, /* the kernels count rows and heads in ints */
-    MOST_STRIDE = INT32_MAX / 2,
+    MOST_STRIDE = INT32_MAX / 4,
     FEW_QUERIES = 4,
     CLUSTER = 8,
     SECTION_BYTES = 24 << 20,
@@ -22,7 +22,7 @@ typedef enum { ATTEND, DIFFERENTIATE_QUERIES, DIFFERENTIATE_KEYS, SURVEY_MASK, D
 /* All that a kernel's text depends on. */
 typedef struct {
     int pass, dtype;
-    int width;  /* that tensor_engine pads a row to, or 0; to decode, the threads of a row */
+    int width;  /* that a row is padded to, or 0 for plain_engine; to decode, the threads of a row */
     int panels; /* of an output, in one block */
     int groups, held_tiles, resident; /* the last is how many blocks a multiprocessor should fit */
     int general, drops, cluster;      /* a general kernel finds out at run time whether it drops */
@@ -47,6 +47,7 @@ static void write_variant(wk_source *source, const void *key) {
     const wk_blank blanks[] = {
         {"file", .text = of->pass == DECODE ? "attention_decode.cu" : "attention.cu"},
         {"name", .text = entries[of->pass]},
+        {"engine", .text = of->dtype == WK_F32 ? "split_engine" : "tensor_engine"},
         {"t", .text = wk_dtypes[of->dtype].name},
         {"width", .number = of->width},
         {"panels", .number = of->panels},
@@ -69,7 +70,7 @@ static void write_variant(wk_source *source, const void *key) {
     wk_source_write(source,
                     of->pass == DECODE        ? "$t, $width, $cluster"
                     : of->pass == SURVEY_MASK ? "$t"
-                    : of->width ? "tensor_engine<$t, $width, $panels, $groups, $held>, $general, $drops"
+                    : of->width ? "$engine<$t, $width, $panels, $groups, $held>, $general, $drops"
                                 : "plain_engine<$t>, $general, $drops",
                     blanks);
     wk_source_write(source, ">(job); }\n}\n", NULL);
@@ -191,11 +192,12 @@ static bool decode(call *c) {
 
 /* ---- Tiles ---- */
 
-/* What tensor_engine pads the rows to, or 0 if it cannot take them. */
+/* What rows are padded to in shared memory, or 0 if only plain_engine can take them. */
 static int tensor_width(const call *c) {
     int architecture = wk_cuda_of(c->device)->architecture;
-    int most = architecture == 90 ? 256 : architecture >= 80 ? 128 : 0; /* that shared memory has room for */
-    if (wk_dtypes[c->dtype].size != 2 || !has_whole_chunks(c) || widest_row(c) > most) return 0;
+    int most_bytes = architecture == 90 ? 512 : architecture >= 80 ? 256 : 0; /* that it has room for */
+    if (c->dtype == WK_F64 || !has_whole_chunks(c) || widest_row(c) > most_bytes / wk_dtypes[c->dtype].size)
+        return 0;
     return (int)wk_gpu_power_of_two(wk_larger(widest_row(c), TILE));
 }
 
@@ -206,11 +208,21 @@ typedef struct {
 
 /* The fastest on an H100. */
 /* clang-format off */
-static const block_shape block_shapes[][4] = {
-    /* width:                   none             64               128              256 */
-    [ATTEND] =                {{1, 1, 0, 3, 3}, {1, 1, 1, 5, 4}, {2, 2, 1, 2, 1}, {4, 2, 1, 1, 1}},
-    [DIFFERENTIATE_QUERIES] = {{1, 1, 0, 3, 3}, {1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
-    [DIFFERENTIATE_KEYS] =    {{1, 1, 0, 2, 2}, {1, 1, 2, 3, 2}, {2, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
+static const block_shape plain_shapes[] = {
+    [ATTEND] =                {1, 1, 0, 3, 3},
+    [DIFFERENTIATE_QUERIES] = {1, 1, 0, 3, 3},
+    [DIFFERENTIATE_KEYS] =    {1, 1, 0, 2, 2},
+};
+static const block_shape half_shapes[][3] = {
+    /* width:                   64               128              256 */
+    [ATTEND] =                {{1, 1, 1, 5, 4}, {2, 2, 1, 2, 1}, {4, 2, 1, 1, 1}},
+    [DIFFERENTIATE_QUERIES] = {{1, 1, 2, 4, 2}, {2, 1, 2, 2, 2}, {4, 1, 2, 1, 1}},
+    [DIFFERENTIATE_KEYS] =    {{1, 1, 2, 3, 2}, {2, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
+};
+static const block_shape f32_shapes[][2] = {
+    [ATTEND] =                {{1, 1, 1, 2, 2}, {2, 2, 1, 1, 1}},
+    [DIFFERENTIATE_QUERIES] = {{1, 1, 2, 2, 2}, {2, 1, 2, 1, 1}},
+    [DIFFERENTIATE_KEYS] =    {{1, 1, 2, 2, 2}, {1, 1, 2, 1, 1}},
 };
 /* clang-format on */
 
@@ -221,7 +233,9 @@ static bool needs_general(const wk_cuda_attention_arguments *job) {
 
 static variant variant_for(const call *c, pass which) {
     int width = tensor_width(c);
-    const block_shape *shape = &block_shapes[which][wk_lesser(width / TILE, WK_LENGTH(*block_shapes) - 1)];
+    const block_shape *shape =
+        !width ? &plain_shapes[which]
+               : &(c->dtype == WK_F32 ? f32_shapes[which] : half_shapes[which])[width / (2 * TILE)];
     bool general = !width || needs_general(&c->job);
     variant of = {which,         .width = width,         shape->panels,
                   shape->groups, shape->held_tiles,      general ? shape->general_resident : shape->resident,
@@ -243,8 +257,8 @@ static bool walk_tiles(call *c, pass which) {
                          wk_dtypes[c->dtype].size;
     job->section = (int)wk_ceil_div(heads, wk_ceil_div(heads, wk_ceil_div(SECTION_BYTES, head_bytes)));
 
-    int shared_bytes =
-        wk_cuda_attention_operand_bytes(of.width, of.groups * of.held_tiles, computed_bytes(c));
+    int shared_bytes = wk_cuda_attention_operand_bytes(of.width * wk_dtypes[c->dtype].size,
+                                                       of.groups * of.held_tiles, computed_bytes(c));
     if (by_key) shared_bytes += WK_CUDA_ATTENTION_STAGES * TILE * WK_CUDA_ATTENTION_FACTS * computed_bytes(c);
     int64_t bands = wk_ceil_div(by_key ? job->keys : job->queries, of.groups * TILE);
     return launch(c, of, heads * bands * job->slices, shared_bytes);

@@ -8,6 +8,7 @@
  *     finish<N>              waits for all that was started but the last N
  *     share_of_dot, store    a thread's share of a row's dot product; writing an output's slice */
 #include "attention_plain.cuh"
+#include "attention_split.cuh"
 #include "attention_tensor.cuh"
 #include "attention_walk.cuh"
 
@@ -176,8 +177,8 @@ template <class E> struct query_tiles {
         return lines_of<T>(job.gradient, batch, head, job.queries, job.value_size).from(left);
     }
     static facts_type *facts(int stage) {
-        int before =
-            wk_cuda_attention_operand_bytes(E::WIDTH, E::GROUPS * E::HELD_TILES, sizeof(typename E::W));
+        int before = wk_cuda_attention_operand_bytes(E::WIDTH * sizeof(T), E::GROUPS * E::HELD_TILES,
+                                                     sizeof(typename E::W));
         return reinterpret_cast<facts_type *>(shared_memory + before) + stage * TILE;
     }
     void operator()(int stage, int head, int left) const {

@@ -39,9 +39,9 @@ typedef struct {
     int section; /* heads whose blocks start together */
 } wk_cuda_attention_arguments;
 
-/* A block's shared memory starts with its operands. For tensor_engine those are halves, `width` to a row. */
-static inline int wk_cuda_attention_operand_bytes(int width, int held_tiles, int computed_bytes) {
+/* A block's shared memory starts with its operands. `row_bytes` is 0 for plain_engine. */
+static inline int wk_cuda_attention_operand_bytes(int row_bytes, int held_tiles, int computed_bytes) {
     return WK_CUDA_ATTENTION_TILE *
-           (width ? (2 * WK_CUDA_ATTENTION_STAGES + held_tiles) * width * 2
-                  : 2 * (WK_CUDA_ATTENTION_DEPTH * computed_bytes + WK_CUDA_ATTENTION_CHUNK));
+           (row_bytes ? (2 * WK_CUDA_ATTENTION_STAGES + held_tiles) * row_bytes
+                      : 2 * (WK_CUDA_ATTENTION_DEPTH * computed_bytes + WK_CUDA_ATTENTION_CHUNK));
 }

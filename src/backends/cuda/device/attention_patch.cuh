@@ -7,8 +7,10 @@ extern __shared__ __align__(1024) char shared_memory[];
 
 constexpr int PATCH = TILE * TILE / GROUP, QUAD = 4;
 
+inline int quad_number() { return threadIdx.x % WARP / QUAD; }
+
 /* A thread has two rows, 8 apart. Of every 8 columns it has two neighbours, and its quad has the others. */
-inline int first_row() { return threadIdx.x % GROUP / WARP * 16 + threadIdx.x % WARP / QUAD; }
+inline int first_row() { return threadIdx.x % GROUP / WARP * 16 + quad_number(); }
 inline int first_column() { return threadIdx.x % QUAD * 2; }
 constexpr int side_of(int i) { return i / 2 % 2; }
 constexpr int row_of(int i) { return 8 * side_of(i); }

@@ -3,23 +3,7 @@
 #pragma once
 
 #include "attention_patch.cuh"
-
-/* An f32 as the sum of two tf32, of which tensor cores read the leading 19 bits. */
-struct split_f32 {
-    u32 high, low;
-
-    split_f32() = default;
-    explicit split_f32(f32 value)
-        : high((reinterpret<u32>(value) + 0x1000) & 0xFFFFE000),
-          low(reinterpret<u32>(value - reinterpret<f32>(high))) {}
-};
-
-inline void multiply_tf32(f32 (&sums)[4], u32 a0, u32 a1, u32 a2, u32 a3, u32 b0, u32 b1) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-        "{%0, %1, %2, %3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
-}
+#include "split_products.cuh"
 
 template <class Stored> struct plain_engine {
     using T = Stored;
@@ -91,30 +75,14 @@ template <class Stored> struct plain_engine {
         }
     }
 
-    /* Three products of tf32 parts miss only the last two bits or so of an f32's. Tensor cores add without
-     * rounding to nearest, so they get only short sums. A quad's threads each bring 1/4 of the depth. */
     static void multiply_in_parts(patch<f32> &sums) {
-        constexpr int SHARE = DEPTH / QUAD;
-        auto split = [](split_f32(&parts)[SHARE], const f32 *line) {
-            auto *share = reinterpret_cast<const chunk<f32> *>(line + threadIdx.x % QUAD * SHARE);
-            EACH(i, SHARE) parts[i] = split_f32(share[i / STEP].at[i % STEP]);
+        static_assert(DEPTH == QUAD * SHARE);
+        auto share_of = [](const f32 *line) {
+            auto *chunks = reinterpret_cast<const chunk<f32> *>(line + threadIdx.x % QUAD * SHARE);
+            return split_share([&](int i) { return chunks[i / STEP].at[i % STEP]; });
         };
-        split_f32 upper[SHARE], lower[SHARE], b[SHARE];
-        split(upper, left(first_row()));
-        split(lower, left(first_row() + 8));
-        EACH(j, TILE / 8) {
-            split(b, right(8 * j + threadIdx.x % WARP / QUAD));
-            f32 some[4] = {};
-            auto add = [&](u32 split_f32::*of_a, u32 split_f32::*of_b) {
-                EACH(i, SHARE / 2)
-                    multiply_tf32(some, upper[2 * i].*of_a, lower[2 * i].*of_a, upper[2 * i + 1].*of_a,
-                                  lower[2 * i + 1].*of_a, b[2 * i].*of_b, b[2 * i + 1].*of_b);
-            };
-            add(&split_f32::low, &split_f32::high);
-            add(&split_f32::high, &split_f32::low);
-            add(&split_f32::high, &split_f32::high);
-            EACH(i, 4) sums[4 * j + i] += some[i];
-        }
+        split_share upper = share_of(left(first_row())), lower = share_of(left(first_row() + 8));
+        EACH(j, TILE / 8) add_products(&sums[4 * j], upper, lower, share_of(right(8 * j + quad_number())));
     }
 
     static void multiply_staged(patch<W> &sums) {

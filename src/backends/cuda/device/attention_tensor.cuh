@@ -1,23 +1,15 @@
 /* Attention's products on tensor cores, for f16 and bf16 rows of whole, aligned chunks. attention.cu says
- * what an engine does. Hopper multiplies with wgmma, and other GPUs from sm_80 on with mma.
- *
- * A tile lies in shared memory as panels of 64 columns. Chunk c of a panel's row r is at place c ^ r % 8,
- * which spreads any 8 rows over all banks, and is the order that wgmma calls a 128-byte swizzle. */
+ * what an engine does. Hopper multiplies with wgmma, and other GPUs from sm_80 on with mma. */
 #pragma once
 
-#include "attention_patch.cuh"
+#include "attention_tiles.cuh"
 
-constexpr int ROW_BYTES = 2 * TILE, ROW_CHUNKS = ROW_BYTES / CHUNK, PANEL_BYTES = TILE * ROW_BYTES;
 constexpr int STEP = 16, PANEL_STEPS = TILE / STEP; /* an instruction takes one step of depth */
 
 /* A warp's 16 rows at one step. */
 struct fragment {
     u32 at[4];
 };
-
-inline int place_of(int row, int chunk) {
-    return chunk / ROW_CHUNKS * PANEL_BYTES + row * ROW_BYTES + (chunk ^ row) % ROW_CHUNKS * CHUNK;
-}
 
 template <class T> inline u32 pair_of(f32 low, f32 high) {
     u32 pair;
@@ -131,58 +123,16 @@ template <int PENDING> inline void await_batches() {}
 
 #endif
 
-/* Rows are padded to WIDTH, and a slice is PANELS wide. An int counts the bytes from row to row.
- * Each group holds HELD_TILES. */
-template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> struct tensor_engine {
+/* A slice is PANELS wide. */
+template <class Stored, int WIDTH, int PANELS_, int GROUPS, int HELD_TILES>
+struct tensor_engine : shared_tiles<Stored, WIDTH, GROUPS, HELD_TILES> {
     using T = Stored;
     using W = f32;
-    static constexpr int WIDTH = WIDTH_, PANELS = PANELS_, GROUPS = GROUPS_, HELD_TILES = HELD_TILES_;
-    static constexpr int STEPS = WIDTH / STEP, PER_CHUNK = chunk<T>::COUNT;
+    static constexpr int PANELS = PANELS_, STEPS = WIDTH / STEP;
 
-    using tile = const char *;
-    using held = tile;
     struct weights {
         fragment at[PANEL_STEPS];
     };
-
-    static char *slot(int number) { return shared_memory + number * (WIDTH / TILE * PANEL_BYTES); }
-
-    /* A thread's share of copying tiles of some rows, with THREADS - 1 others. */
-    template <int THREADS> struct copier {
-        static constexpr int AT_ONCE = THREADS / ROW_CHUNKS;
-        const char *from;
-        int stride, place, rows, columns; /* the first two count bytes */
-
-        explicit copier(const lines<const T> &all) : stride(int(all.stride) * sizeof(T)) {
-            int row = threadIdx.x % THREADS / ROW_CHUNKS, chunk = threadIdx.x % ROW_CHUNKS;
-            from = reinterpret_cast<const char *>(all.start + row * all.stride + chunk * PER_CHUNK);
-            place = place_of(row, chunk);
-            columns = all.size - chunk * PER_CHUNK;
-            rows = columns > 0 ? all.count - row : 0;
-            asm("" : "+l"(from), "+r"(place), "+r"(rows)); /* or they are worked out again for each tile */
-        }
-
-        /* The tile from row `top` on, `skipped` elements further. */
-        void operator()(int number, int top, i64 skipped) const {
-            const char *first = from + skipped * sizeof(T) + i64(top) * stride;
-            EACH(i, TILE / AT_ONCE) {
-                EACH(panel, WIDTH / TILE) {
-                    fetch_chunk(slot(number) + place + panel * PANEL_BYTES + i * AT_ONCE * ROW_BYTES,
-                                first + i64(stride) * (i * AT_ONCE) + panel * ROW_BYTES,
-                                top + i * AT_ONCE < rows && (panel == 0 || panel * TILE < columns));
-                }
-            }
-        }
-    };
-    using fetcher = copier<GROUPS * GROUP>;
-
-    static held hold(int which, const lines<const T> &rows) {
-        int number = 2 * WK_CUDA_ATTENTION_STAGES + (GROUPS > 1 ? group_number() : 0) * HELD_TILES + which;
-        copier<GROUP>{rows}(number, 0, 0);
-        return slot(number);
-    }
-
-    static tile fetched(int number, const lines<const T> &) { return slot(number); }
 
     static weights weigh(const patch<W> &values) {
         weights pairs;
@@ -190,13 +140,13 @@ template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> s
         return pairs;
     }
 
-    static void start_products(patch<W> &sums, const held &a, tile b) {
+    static void start_products(patch<W> &sums, shared_tile a, shared_tile b) {
         open_batch();
         EACH(step, STEPS) multiply_step<T>(sums, a, b, step, step > 0);
         close_batch();
     }
 
-    static void start_blend(patch<W> (&sums)[PANELS], weights a, tile b, int slice) {
+    static void start_blend(patch<W> (&sums)[PANELS], weights a, shared_tile b, int slice) {
         if constexpr (WIDTH > PANELS * TILE) b += slice * PANELS * PANEL_BYTES;
         EACH(panel, PANELS) pin(sums[panel]);
         EACH(step, PANEL_STEPS) asm volatile("" : FOUR("+r", a.at[step].at, 0));
@@ -215,20 +165,6 @@ template <class Stored, int WIDTH_, int PANELS_, int GROUPS_, int HELD_TILES_> s
     template <int PENDING> static void finish(patch<W> (&sums)[PANELS]) {
         await_batches<PENDING>();
         EACH(panel, PANELS) pin(sums[panel]);
-    }
-
-    static W share_of_dot(const lines<const T> &a, const lines<const T> &b, int row) {
-        W sum = 0;
-        EACH(i, WIDTH / PER_CHUNK / QUAD) {
-            int column = (i * QUAD + threadIdx.x % QUAD) * PER_CHUNK;
-            chunk<T> x = {}, y = {};
-            if (column < a.size) {
-                x = *reinterpret_cast<const chunk<T> *>(a.start + row * a.stride + column);
-                y = *reinterpret_cast<const chunk<T> *>(b.start + row * b.stride + column);
-            }
-            EACH(j, PER_CHUNK) sum = fma(widen(x.at[j]), widen(y.at[j]), sum);
-        }
-        return sum;
     }
 
     /* Neighbours trade pairs, so that a quad writes whole sectors of 32 bytes. */
