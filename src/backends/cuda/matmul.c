@@ -99,7 +99,8 @@ bool wk_cuda_run_matmul(wk_device *device, const wk_kernel *kernel) {
     int64_t results = wk_layout_count(&product.out.layout);
     double terms = (double)results * (double)product.k;
     int most_thin = terms <= FEW_TERMS ? FEW_ROWS : terms <= LITTLE_WORK ? FEW_ROWS / 4 : 1;
-    bool is_thin = wk_lesser(product.m, product.n) <= most_thin;
+    bool is_tiny = wk_larger(product.m, product.n) <= FEW_ROWS && terms <= LITTLE_WORK;
+    bool is_thin = is_tiny || wk_lesser(product.m, product.n) <= most_thin;
     bool is_shallow = terms <= LITTLE_WORK && results <= FEW_RESULTS && product.k <= SHALLOW;
     if (is_thin && product.batch_rank + 3 <= WK_MAX_RANK)
         return wk_gpu_multiply_and_sum(device, &product, wk_cuda_run_program);
