@@ -96,6 +96,30 @@ TEST(draws_have_their_distributions_moments) {
     expect_moments(wk_random_int(shape, INT64_MIN, 1LL << 62, WK_I64, device), -0x1p61, 0x3p62 / sqrt(12));
 }
 
+static float signed_fraction(wk_random_state place, int word) {
+    uint32_t words[WK_PHILOX_WORDS];
+    wk_philox(place.seed, place.position + word / WK_PHILOX_WORDS, words);
+    return (float)(int32_t)(words[word % WK_PHILOX_WORDS] | 1) * 0x1p-31F;
+}
+
+/* A draw of four at this place has one past six deviations, which 24 bits would not reach. */
+TEST(normal_draws_are_box_and_mullers_far_into_the_tails) {
+    enum { BLOCKS = 256 };
+    const wk_random_state place = {.seed = 3, .position = 313483833};
+    for (int blocks = 1; blocks <= BLOCKS; blocks *= BLOCKS) {
+        double got[BLOCKS * WK_PHILOX_WORDS];
+        wk_random_restore(place);
+        wk_tensor *draws = wk_random_normal(WK_DIMS((int64_t)blocks * WK_PHILOX_WORDS), 0, 1, WK_F32, device);
+        EXPECT_OK(wk_read(draws, WK_F64, got, (size_t)wk_numel(draws) * sizeof *got));
+        if (blocks == 1) EXPECT(got[3] < -6);
+        for (int i = 0; i < wk_numel(draws); i++) {
+            double radius = sqrt(-2 * log(fabsf(signed_fraction(place, i))));
+            double angle = M_PI_2 * signed_fraction(place, (int)wk_numel(draws) + i);
+            EXPECT_NEAR(got[i], radius * sin(angle), 1e-6 * radius);
+        }
+    }
+}
+
 TEST(a_uniform_draw_stays_below_its_upper_bound) {
     static const double bounds[][2] = {{0, 1}, {100, 101}, {-1, 0}, {-60000, 60000}};
     FOR_EACH_DTYPE(device, dtype) for (size_t i = 0; i < COUNT(bounds) && is_float(dtype); i++) {

@@ -33,7 +33,7 @@ WK_API void wk_random_restore(wk_random_state state);
 WK_API wk_tensor *wk_random_uniform(wk_dims shape, double low, double high, wk_dtype dtype,
                                     wk_device *device);
 
-/** Normally distributed floats. */
+/** Normally distributed floats. They reach 6.5 deviations from the mean, and 9.3 in f64. */
 WK_API wk_tensor *wk_random_normal(wk_dims shape, double mean, double std, wk_dtype dtype, wk_device *device);
 
 /** Ones with probability `p`, else zeros, in any dtype. */

@@ -88,11 +88,11 @@ wk_tensor *wk_random_uniform(wk_dims shape, double low, double high, wk_dtype dt
     return wk_give(wk_minimum(wk_maximum(draws, wk_num(least + 0.0)), wk_num(most)));
 }
 
-/* sin(pi x) for |x| <= 1/2, by Taylor's series: with no range to reduce, that is several times as fast as
- * wk_sin. */
-static wk_tensor *sine_of_half_turns(wk_tensor *x) {
+/* sqrt(2) sin(pi x) for |x| <= 1/2, by Taylor's series: with no range to reduce, that is several times as
+ * fast as wk_sin. */
+static wk_tensor *scaled_sine(wk_tensor *x) {
     enum { F32_TERMS = 6, F64_TERMS = 11 };
-    double coefficients[F64_TERMS] = {M_PI};
+    double coefficients[F64_TERMS] = {M_SQRT2 * M_PI};
     int terms = wk_dtype_of(x) == WK_F64 ? F64_TERMS : F32_TERMS;
     for (int i = 1; i < terms; i++)
         coefficients[i] = coefficients[i - 1] * -M_PI * M_PI / (2 * i * (2 * i + 1));
@@ -101,15 +101,22 @@ static wk_tensor *sine_of_half_turns(wk_tensor *x) {
     return wk_mul(sum, x);
 }
 
+/* Words as odd fractions of `reach`, of either sign. Small ones keep bits that unit_draws would drop. */
+static wk_tensor *signed_draws(wk_dims shape, wk_dtype wide, double reach, wk_device *device) {
+    bool doubles = wide == WK_F64;
+    wk_tensor *words = wk_bitwise_or(random_words(shape, doubles ? WK_U64 : WK_U32, device), wk_one());
+    return wk_mul(wk_cast(wk_cast(words, doubles ? WK_I64 : WK_I32), wide),
+                  wk_num(ldexp(reach, doubles ? -63 : -31)));
+}
+
 /* Box and Muller's transform. */
 wk_tensor *wk_random_normal(wk_dims shape, double mean, double std, wk_dtype dtype, wk_device *device) {
     WK_ENTER;
     if (!resolve_float(device, &dtype)) return NULL;
     if (!(std >= 0)) return wk_fail(WK_ERR_ARGUMENT, "the standard deviation cannot be %g", std);
     wk_dtype wide = wk_wide_of(dtype);
-    wk_tensor *radius = wk_sqrt(wk_mul(wk_log(unit_draws(shape, wide, true, device)), wk_num(-2)));
-    wk_tensor *normal =
-        wk_mul(radius, sine_of_half_turns(wk_sub(unit_draws(shape, wide, true, device), wk_num(0.5))));
+    wk_tensor *radius = wk_sqrt(wk_neg(wk_log(wk_abs(signed_draws(shape, wide, 1, device)))));
+    wk_tensor *normal = wk_mul(radius, scaled_sine(signed_draws(shape, wide, 0.5, device)));
     if (std != 1) normal = wk_mul(normal, wk_num(std));
     return wk_give(wk_as(mean == 0 ? normal : wk_add(normal, wk_num(mean)), dtype, device));
 }
