@@ -211,8 +211,9 @@ fn combine_lanes_ANY(op: i32, own: $t, team: Team) -> $t {
     for (var count = team.lanes; count > 1; count >>= 2) {
         let leaders = max(count >> 2, 1);
         if team.lane < leaders {
-            for (var other = leaders; other < count; other += leaders) {
-                total = combine_$t(op, total, lane_totals_$t[team.thread + other * team.apart]);
+            EACH(k, 3) {
+                let other = (k + 1) * leaders;
+                if other < count { total = combine_$t(op, total, lane_totals_$t[team.thread + other * team.apart]); }
             }
             lane_totals_$t[team.thread] = total;
         }
