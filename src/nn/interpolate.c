@@ -109,9 +109,10 @@ static void find_taps(wk_device *device, const resizing *axes, int count, bool b
     for (int i = 0; i < count; i++)
         tables[i] = backwards ? turned_round(table_for(&axes[i]), axes[i].from) : table_for(&axes[i]);
     table all = joined(tables, count);
-    wk_tensor *places = NULL, *weights = NULL;
-    if (all.weights) {
-        places = wk_from_data(all.places, WK_DIMS(all.samples), WK_I32, device);
+    wk_tensor *places = all.weights ? wk_from_data(all.places, WK_DIMS(all.samples), WK_I32, device) : NULL;
+    bool weighs = axes[0].mode != WK_NEAREST || axes[count - 1].mode != WK_NEAREST;
+    wk_tensor *weights = NULL;
+    if (places && weighs) {
         weights = wk_from_data(all.weights, WK_DIMS(all.samples), WK_F64, wk_host());
         weights = wk_to(wk_cast(weights, axes->dtype == WK_F64 ? WK_F64 : WK_F32), device);
     }
@@ -119,7 +120,7 @@ static void find_taps(wk_device *device, const resizing *axes, int count, bool b
         wk_dims shape = WK_DIMS(tables[i].samples, tables[i].taps);
         int64_t size = tables[i].samples * tables[i].taps;
         taps[i] = (wk_taps){wk_reshape(wk_narrow(places, 0, at, size), shape),
-                            wk_reshape(wk_narrow(weights, 0, at, size), shape)};
+                            weighs ? wk_reshape(wk_narrow(weights, 0, at, size), shape) : wk_none()};
         at += size;
         wk_dealloc(tables[i].weights);
     }

@@ -3,7 +3,8 @@
 #include "kernel/resample.h"
 #include "nn/nn.h"
 
-/* What the samples along one axis are made of. Both are [samples, taps]. */
+/* What the samples along one axis are made of. Both are [samples, taps]. Weights that are all 1 may be
+ * wk_none(), for both axes or for neither. */
 typedef struct {
     wk_tensor *places, *weights;
 } wk_taps;

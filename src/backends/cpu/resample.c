@@ -8,7 +8,7 @@ enum { GRAIN_WORK = 1 << 14 };
 
 typedef struct {
     const int32_t *places;
-    const void *weights;
+    const void *weights; /* or NULL */
     int64_t taps, from, to;
 } axis;
 
@@ -28,9 +28,9 @@ static bool is_inside(const axis *along, int32_t place) { return (uint64_t)place
 #define T double
 #include "backends/cpu/resample_typed.h"
 
-static axis axis_of(const wk_view *places, const wk_view *weights, int64_t from) {
-    return (axis){(const int32_t *)wk_view_start(places), wk_view_start(weights), places->layout.sizes[1],
-                  from, places->layout.sizes[0]};
+static axis axis_of(const wk_view *places, const void *weights, int64_t from) {
+    return (axis){(const int32_t *)wk_view_start(places), weights, places->layout.sizes[1], from,
+                  places->layout.sizes[0]};
 }
 
 bool wk_cpu_accepts_resample(wk_device *device WK_UNUSED, const wk_kernel *kernel) {
@@ -43,8 +43,8 @@ bool wk_cpu_resample(wk_device *device, const wk_kernel *kernel) {
     job work = {wk_view_start(planes),
                 planes->layout.strides,
                 wk_view_start(kernel->outputs),
-                axis_of(&inputs[WK_ROW_PLACES], &inputs[WK_ROW_WEIGHTS], sizes[1]),
-                axis_of(&inputs[WK_COLUMN_PLACES], &inputs[WK_COLUMN_WEIGHTS], sizes[2]),
+                axis_of(&inputs[WK_ROW_PLACES], wk_resample_weights(kernel, WK_ROW_WEIGHTS), sizes[1]),
+                axis_of(&inputs[WK_COLUMN_PLACES], wk_resample_weights(kernel, WK_COLUMN_WEIGHTS), sizes[2]),
                 .blended_bytes = wk_round_up(sizes[2] * wk_dtypes[planes->dtype].size, WK_CACHE_LINE)};
     int64_t rows = sizes[0] * work.rows.to, row_work = sizes[2] + work.columns.to;
     int threads = (int)wk_lesser(wk_threads_for(rows * row_work), rows);

@@ -12,7 +12,7 @@ inline void each_tap(const wk_cuda_taps &taps, Place sample, Use use) {
 #pragma unroll 1
     for (Place at = sample * Place(taps.taps), end = at + Place(taps.taps); at < end; at++) {
         Place place = taps.places[at];
-        W weight = static_cast<const W *>(taps.weights)[at];
+        W weight = taps.weights ? static_cast<const W *>(taps.weights)[at] : 1;
         if (bits_of<Place>(place) < bits_of<Place>(taps.from)) use(place, weight);
     }
 }

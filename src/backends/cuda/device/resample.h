@@ -5,7 +5,7 @@
 
 typedef struct {
     const int32_t *places;
-    const void *weights;
+    const void *weights; /* or NULL */
     int64_t taps, from;
 } wk_cuda_taps;
 
