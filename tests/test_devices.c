@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "base/cores.h"
+#include "kernel/device.h"
 #include "support/test.h"
 
 enum { MIB = 1 << 20, FLOATS_IN_MIB = MIB / 4 };
@@ -124,6 +125,20 @@ TEST(a_tensor_larger_than_any_machine_is_an_ordinary_error) {
     wk_tensor *vast = wk_cumsum(wk_expand(LIT("[1]"), WK_DIMS((int64_t)1 << 56)), 0);
     EXPECT_STATUS(wk_eval(WK_TENSORS(vast)), WK_ERR_MEMORY, "bytes");
     EXPECT_PRINTS(wk_neg(LIT("[1]")), "[-1]");
+}
+
+/* A scatter asks for such sizes. */
+TEST(a_large_block_that_ends_inside_a_page_is_given_back_whole) {
+    if (!device_is(device, "cpu")) skip_test("only the cpu maps its own memory");
+    skip_if_sanitized("all memory is malloc's");
+    enum { BYTES_ASKED = 3 * MIB + 8, TIMES = 1000 };
+    size_t before = address_space();
+    for (int i = 0; i < TIMES; i++) {
+        char *block = device->backend->allocate(device, BYTES_ASKED);
+        REQUIRE(block);
+        device->backend->release(device, block, BYTES_ASKED);
+    }
+    EXPECT_AT_MOST(address_space(), before + (size_t)TIMES * MIB / 4);
 }
 
 TEST(the_thread_count_comes_from_the_call_or_the_environment) {

@@ -71,6 +71,8 @@ static size_t number_in(const char *path, const char *format) {
     return number;
 }
 
+size_t address_space(void) { return number_in("/proc/self/status", "VmSize: %zu") << 10; }
+
 void needs_host_memory(size_t bytes) {
     size_t free_mib = number_in("/proc/meminfo", "MemAvailable: %zu") >> 10;
     size_t quota_mib = number_in("/sys/fs/cgroup/memory.max", "%zu") >> 20;

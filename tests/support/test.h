@@ -44,6 +44,9 @@ bool is_eager(void);
 /* WebGPU lets an adapter take f32 and f64 subnormals for zeros. */
 bool keeps_subnormals(wk_device *device);
 
+/* All that the process has mapped, resident or not. */
+size_t address_space(void);
+
 static inline size_t in_use(wk_device *device) { return wk_device_stats_of(device).in_use; }
 
 /* What a device did between start_counting and work_since. `peak` is the most memory that it added. */

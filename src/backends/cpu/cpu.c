@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "backends/backends.h"
 #include "backends/cpu/loops.h"
@@ -20,9 +21,9 @@ static bool is_mapped(size_t bytes WK_UNUSED) {
 #endif
 }
 
-/* Page faults cost more than arithmetic, so large blocks start on a huge page and ask for more of them.
- * Their sizes are whole small pages. */
+/* Page faults cost more than arithmetic, so large blocks start on a huge page and ask for more of them. */
 static void *map_huge(size_t bytes) {
+    bytes = (size_t)wk_round_up((int64_t)bytes, getpagesize()); /* munmap starts only at a page */
     char *mapped = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) return NULL;
     size_t skipped = -(uintptr_t)mapped % HUGE_PAGE;
