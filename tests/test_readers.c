@@ -116,8 +116,6 @@ TEST(a_bad_index_is_refused) {
     }
 }
 
-#define BYTES(text) (text), sizeof(text) - 1
-
 TEST(a_file_of_another_kind_is_named) {
     static const struct {
         const char *bytes;

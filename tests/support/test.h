@@ -18,6 +18,9 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+/* A string literal and its length, which counts any zeros inside it. */
+#define BYTES(text) (text), sizeof(text) - 1
+
 /* A tensor on the test's device, in the text that host.h describes. */
 #define LIT(text) literal(device, text)
 

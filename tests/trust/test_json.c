@@ -30,8 +30,6 @@ TEST(json_is_read_as_jansson_reads_it_whatever_the_damage) {
     }
 }
 
-#define BYTES(text) (text), sizeof(text) - 1
-
 TEST(damaged_json_is_refused_with_its_cause_and_place) {
     static const struct {
         const char *text;
