@@ -60,6 +60,17 @@ TEST(eager_mode_runs_each_operation_at_its_call) {
     EXPECT_EQUAL(work_since(device, start).kernels, 3);
 }
 
+TEST(a_lone_small_operation_takes_operands_of_every_form) {
+    wk_tensor *x = LIT("[[10, 20], [30, 40]]"), *counted = computed(wk_arange(0, 2, 1, WK_I32, device));
+    EXPECT_PRINTS(computed(wk_sub(x, x)), "[[0, 0], [0, 0]]");
+    EXPECT_PRINTS(computed(wk_sub(x, wk_transpose(x))), "[[0, -10], [10, 0]]");
+    EXPECT_PRINTS(computed(wk_sub(x, LIT("i32[[1, 2], [3, 4]]"))), "[[9, 18], [27, 36]]");
+    EXPECT_PRINTS(computed(wk_sub(x, LIT("[1, 2]"))), "[[9, 18], [29, 38]]");
+    EXPECT_PRINTS(computed(wk_sub(x, wk_ones(WK_DIMS(2), WK_I32, device))), "[[9, 19], [29, 39]]");
+    EXPECT_PRINTS(computed(wk_sub(x, counted)), "[[10, 19], [30, 39]]");
+    EXPECT_PRINTS(computed(wk_sub(LIT("[5, 5]"), counted)), "[5, 4]");
+}
+
 TEST(a_reduction_stores_nothing_that_it_reduces) {
     needs_fusion(device);
     wk_tensor *x = matrix(device);

@@ -12,9 +12,9 @@ typedef union {
 
 /* Going by what never changes in a node, so that no lock is needed. */
 static bool is_small_and_alone(const wk_node *node) {
-    return node->count <= MOST_ELEMENTS && node->backlog.nodes == 1 && wk_is_instruction(node, WK_DO_APPLY) &&
-           *(const wk_dtype *)node->attributes == node->dtype && wk_is_wide(node->dtype) &&
-           node->device->backend->apply && !wk_is_profiling;
+    return node->count <= MOST_ELEMENTS && node->backlog.nodes == 1 && !node->rearranges &&
+           wk_is_instruction(node, WK_DO_APPLY) && *(const wk_dtype *)node->attributes == node->dtype &&
+           wk_is_wide(node->dtype) && node->device->backend->apply && !wk_is_profiling;
 }
 
 static const void *repeat_first(room *elements, const wk_node *node) {
@@ -26,16 +26,14 @@ static const void *repeat_first(room *elements, const wk_node *node) {
     return elements;
 }
 
-/* An input's elements as the node takes them, or NULL if that would take a program. */
+/* An input's elements as the node takes them, or NULL if they are not at hand. */
 static const void *elements_for(const wk_node *node, const wk_node *input, room *spare) {
     if (wk_is_instruction(input, WK_DO_CONSTANT)) {
         wk_scalar value = wk_scalar_cast(*(const wk_scalar *)input->attributes, input->dtype, node->dtype);
         wk_scalar_store(spare, 0, node->dtype, value);
         return repeat_first(spare, node);
     }
-    bool fits = !wk_is_view(input) && wk_state_of(input) == WK_DONE && input->dtype == node->dtype &&
-                input->count == node->count;
-    return fits ? input->buffer.memory : NULL;
+    return wk_state_of(input) == WK_DONE ? input->buffer.memory : NULL;
 }
 
 /* The lock stands in for a claim. */

@@ -41,14 +41,17 @@ bool wk_shape_is_valid(int rank, const int64_t *sizes) {
     return true;
 }
 
-/* The sum over the inputs counts shared work twice, and the span of serials counts unrelated work:
- * the smaller of the two is close. */
-static void estimate_backlog(wk_node *node) {
+/* Notes what cannot be read from the inputs later without a lock. For the backlog, their sum counts shared
+ * work twice, and the span of serials counts unrelated work: the smaller of the two is close. */
+static void survey_inputs(wk_node *node) {
     wk_backlog sum = {1, UINT64_MAX,
                       atomic_load_explicit(&node->device->memory.in_use, memory_order_relaxed)};
     uint64_t newest = 0;
     for (int i = 0; i < node->input_count; i++) {
         const wk_node *base = wk_base_of(node->inputs[i]);
+        if (base != node->inputs[i]) node->rearranges = true;
+        if (wk_is_instruction(base, WK_DO_CONSTANT)) continue;
+        if (base->dtype != node->dtype || base->count != node->count) node->rearranges = true;
         if (wk_is_generated(base) || wk_state_of(base) == WK_DONE) continue;
         sum.nodes += base->backlog.nodes;
         if (base->serial > newest) newest = base->serial;
@@ -106,7 +109,7 @@ wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input
     node->descriptor = is_done ? &data : spec->descriptor;
     atomic_init(&node->references, 1);
     atomic_init(&node->state, node->descriptor == &data ? WK_DONE : WK_PENDING);
-    node->literal = node->computed_before = node->worth_storing = node->recomputed = false;
+    node->literal = node->computed_before = node->worth_storing = node->recomputed = node->rearranges = false;
     node->dtype = spec->dtype;
     node->rank = spec->rank;
     node->input_count = input_count;
@@ -120,7 +123,7 @@ wk_node *wk_node_new(const wk_node_spec *spec, wk_node *const *inputs, int input
     for (int dim = 0; dim < spec->rank; dim++) node->sizes[dim] = spec->sizes[dim];
     for (int i = 0; i < input_count; i++) node->inputs[i] = wk_node_retain(inputs[i]);
     if (spec->attributes_size) memcpy(node->attributes, spec->attributes, spec->attributes_size);
-    estimate_backlog(node);
+    survey_inputs(node);
     return node;
 }
 

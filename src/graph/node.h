@@ -41,6 +41,7 @@ struct wk_node {
     bool computed_before; /* but inside a kernel, without being stored */
     bool worth_storing;   /* whenever it is computed: it is small, and a gradient rule will read it */
     bool recomputed;      /* behind a checkpoint: runs as late as it can */
+    bool rearranges;      /* an input is a view, or is no constant and has another dtype or count */
     wk_dtype dtype;
     int rank, input_count;
     uint32_t size; /* of its allocation */
