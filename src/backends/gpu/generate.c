@@ -4,11 +4,11 @@
 #include "backends/gpu/generate.h"
 
 const struct wk_gpu_op wk_gpu_ops[WK_OP_COUNT] = {
-#define WK_UNARY(name, takes, formula, ...) {#name, #formula},
-#define WK_MATH_UNARY(name, ...) {#name, #name "(a)"},
+#define WK_UNARY(name, takes, formula, ...) {#name, #formula, ""},
+#define WK_MATH_UNARY(name, reads, gradient, ...) {#name, #name "(a)", #__VA_ARGS__},
 #define WK_BINARY WK_UNARY
-#define WK_MATH_BINARY(name, function, ...) {#name, #function "(a, b)"},
-#define WK_COMPARISON(name, formula) {#name, #formula},
+#define WK_MATH_BINARY(name, function, ...) {#name, #function "(a, b)", ""},
+#define WK_COMPARISON(name, formula) {#name, #formula, ""},
 #include "kernel/ops.def"
 };
 

@@ -32,8 +32,9 @@ typedef struct {
     const char *tail;
 } wk_dialect;
 
-/* The rows of ops.def. A formula is an operator or a function, of `a` and `b`. */
-extern const struct wk_gpu_op { const char *name, *formula; } wk_gpu_ops[WK_OP_COUNT];
+/* The rows of ops.def. A formula is an operator or a function, of `a` and `b`. `stand_in` is the formula for
+ * a language without a C library, or "". */
+extern const struct wk_gpu_op { const char *name, *formula, *stand_in; } wk_gpu_ops[WK_OP_COUNT];
 
 /* How many neighbouring numbers of a step's value are in one chunk. */
 static inline int wk_gpu_span_of(const wk_gpu_recipe *recipe, const wk_gpu_step *step) {

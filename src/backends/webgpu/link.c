@@ -11,7 +11,7 @@
 
 extern const char *const wk_wgsl_file_texts[];
 
-enum { MAX_DEFINITIONS = 512, MAX_NAME = 64, MAX_FORMULA = 384 };
+enum { MAX_DEFINITIONS = 512, MAX_NAME = 64 };
 
 static const char name_letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
@@ -38,32 +38,8 @@ static void index_text(const char *line) {
     }
 }
 
-static const char *const stand_ins[WK_OP_COUNT] = {
-#define WK_MATH_UNARY(name, reads, gradient, ...) [WK_OP_##name] = #__VA_ARGS__,
-#define WK_UNARY(...)
-#define WK_BINARY(...)
-#define WK_MATH_BINARY(...)
-#define WK_COMPARISON(...)
-#include "kernel/ops.def"
-};
-
-/* A formula's functions get the type after their names. */
-static void index_formula(wk_op op) {
-    static char texts[WK_OP_COUNT][MAX_FORMULA];
-    char typed[MAX_FORMULA / 2] = "", *end = typed;
-    const char *at = stand_ins[op] && *stand_ins[op] ? stand_ins[op] : wk_gpu_ops[op].formula;
-    for (; *at && end + sizeof "_$t(" < typed + sizeof typed; at++) {
-        if (*at == '(') end = stpcpy(end, "_$t");
-        *end++ = *at;
-    }
-    snprintf(texts[op], MAX_FORMULA, "fn apply_%s_ANY(a: $t, b: $t) -> $t { return settled_$t($t(%s)); }\n",
-             wk_gpu_ops[op].name, typed);
-    index_text(texts[op]);
-}
-
 static void index_all(void) {
     for (const char *const *text = wk_wgsl_file_texts; *text; text++) index_text(*text);
-    for (wk_op op = 0; op < WK_OP_COUNT; op++) index_formula(op);
 }
 
 static bool is_word(const char *part, size_t length, const char *word) {
@@ -126,6 +102,25 @@ static void instantiate(wk_source *text, const definition *given, const char *na
     wk_source_free(&pattern);
 }
 
+/* Defines `name` if it is apply_ROW_DTYPE. The functions in the row's formula get the dtype after their
+ * names. */
+static void define_row(wk_source *text, const char *name) {
+    static const char prefix[] = "apply_";
+    if (strncmp(name, prefix, strlen(prefix)) != 0) return;
+    const char *row = name + strlen(prefix), *suffix = strrchr(row, '_');
+    if (!suffix || !dtype_called(suffix + 1, strlen(suffix + 1))) return;
+    const wk_blank blanks[] = {{"name", .text = name}, {"t", .text = suffix + 1}, {0}};
+    for (const struct wk_gpu_op *op = wk_gpu_ops; op < wk_gpu_ops + WK_OP_COUNT; op++) {
+        if (!is_word(row, (size_t)(suffix - row), op->name)) continue;
+        wk_source_write(text, "fn $name(a: $t, b: $t) -> $t { return settled_$t($t(", blanks);
+        for (const char *at = *op->stand_in ? op->stand_in : op->formula; *at; at++) {
+            if (*at == '(') wk_source_write(text, "_$t", blanks);
+            wk_source_append(text, at, 1);
+        }
+        wk_source_write(text, ")); }\n", NULL);
+    }
+}
+
 /* `known` holds the names that have been looked up, each between spaces. */
 static void provide(wk_source *text, wk_source *known, const char *start, size_t length, int number) {
     char name[MAX_NAME + 3];
@@ -141,6 +136,7 @@ static void provide(wk_source *text, wk_source *known, const char *start, size_t
         instantiate(text, given, name + 1, types, number);
         return;
     }
+    define_row(text, name + 1);
 }
 
 /* What is added to the text is read in its turn. */
