@@ -3,6 +3,7 @@
 
 #include "backends/cpu/simd/block.h"
 #include "backends/cpu/simd/math_f32.h"
+#include "backends/cpu/simd/widening.h"
 
 #ifdef __F16C__
 #define CONVERTS_F16 1
@@ -10,17 +11,16 @@
 #define CONVERTS_F16 0 /* so these take only bf16 */
 #endif
 
-typedef uint16_t halves __attribute__((vector_size(WK_VECTOR_BYTES / 2), aligned(2), may_alias));
 typedef long long x86_halves __attribute__((vector_size(WK_VECTOR_BYTES / 2)));
 
 #define ODD_LANES(i, unused) (2 * (i) + 1)
 
 WK_INLINE floats widened(wk_dtype dtype WK_UNUSED, halves in) {
 #if CONVERTS_F16
-    if (dtype == WK_F16) return X86(cvtph_ps)((x86_halves)in);
+    if (dtype == WK_F16) return f32s_of_f16(in);
 #endif
 #if defined(__AVX512F__)
-    return (floats)((ints)_mm512_cvtepu16_epi32((x86_halves)in) << 16);
+    return f32s_of_bf16(in);
 #elif defined(__AVX2__) /* the load does the broadcast */
 #define TO_HIGH_HALF(i, unused) (0x01008080 + 0x02020000 * (i))
     return (floats)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256((x86_halves)in),

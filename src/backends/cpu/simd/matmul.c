@@ -2,7 +2,7 @@
 #include "backends/cpu/matmul.h"
 
 #include "backends/cpu/simd/lanes.h"
-#include "base/half.h"
+#include "backends/cpu/simd/widening.h"
 
 #define TILE_VECTORS WK_TILE_VECTORS
 #define IS_FLOAT ((T)0.5 != 0)
@@ -37,7 +37,6 @@ typedef WK_VECTOR(double) vector_f64;
 typedef WK_VECTOR(uint32_t) vector_u32;
 typedef WK_VECTOR(uint64_t) vector_u64;
 typedef uint64_t half_quads __attribute__((vector_size(WK_VECTOR_BYTES / 2)));
-typedef uint16_t half_vector __attribute__((vector_size(WK_VECTOR_BYTES / 2), aligned(2), may_alias));
 
 /* sum += a * b. Given intrinsics, GCC spills a tile's sums: on x86 it picks forms that overwrite a factor,
  * and on Arm it moves loads too far ahead, which `volatile` stops. */
@@ -52,37 +51,6 @@ typedef uint16_t half_vector __attribute__((vector_size(WK_VECTOR_BYTES / 2), al
 #define FUSED_F32 UNFUSED
 #define FUSED_F64 UNFUSED
 #endif
-
-WK_INLINE vector_f32 f32s_of_f16(half_vector halves) {
-#if defined(__AVX512F__)
-    return _mm512_cvtph_ps((__m256i)halves);
-#elif defined(__AVX2__)
-    return _mm256_cvtph_ps((__m128i)halves);
-#elif defined(__aarch64__)
-    return vcvt_f32_f16(vreinterpret_f16_u16(halves));
-#else
-    uint16_t at[WK_LANES(float)];
-    float lanes[WK_LANES(float)];
-    *(half_vector *)at = halves;
-#pragma omp simd
-    for (int i = 0; i < WK_LANES(float); i++) lanes[i] = wk_f32_of_f16(at[i]);
-    return *(vector_f32 *)lanes;
-#endif
-}
-
-/* GCC would widen the two halves of a vector apart. */
-WK_INLINE vector_f32 f32s_of_bf16(half_vector halves) {
-#if defined(__AVX512F__)
-    vector_u32 bits = (vector_u32)_mm512_cvtepu16_epi32((__m256i)halves);
-#elif defined(__AVX2__)
-    vector_u32 bits = (vector_u32)_mm256_cvtepu16_epi32((__m128i)halves);
-#elif defined(__aarch64__)
-    vector_u32 bits = vmovl_u16(halves);
-#else
-    vector_u32 bits = __builtin_convertvector(halves, vector_u32);
-#endif
-    return (vector_f32)(bits << 16);
-}
 
 /* Where there are masks, these touch only a vector's first `words` of 32 bits. */
 WK_INLINE vector_u32 load_words(const void *at, int words WK_UNUSED) {

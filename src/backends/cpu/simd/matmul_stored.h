@@ -7,7 +7,7 @@
 #define WIDEN WK_PASTE(wk_f32_of_, HALF)
 #define WIDEN_ALL WK_PASTE(f32s_of_, HALF)
 #define NARROW WK_PASTE(WK_PASTE(wk_, HALF), _of_f32)
-#define LOAD(at) WIDEN_ALL(*(const half_vector *)(at))
+#define LOAD(at) WIDEN_ALL(*(const halves *)(at))
 #else
 #define S T
 #define S_NAME T_NAME
@@ -24,7 +24,7 @@ WK_INLINE QUAD STORED(load_quad)(const S *at) {
 #ifdef HALF
     uint64_t four;
     memcpy(&four, at, sizeof four);
-    V widened = WIDEN_ALL((half_vector)(half_quads){four});
+    V widened = WIDEN_ALL((halves)(half_quads){four});
     return __builtin_shufflevector(widened, widened, 0, 1, 2, 3);
 #else
     return *(const QUAD *)at;
