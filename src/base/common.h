@@ -10,6 +10,8 @@
 
 #define WK_PASTE_(a, b) a##b
 #define WK_PASTE(a, b) WK_PASTE_(a, b)
+#define WK_QUOTE_(text) #text
+#define WK_QUOTE(macro) WK_QUOTE_(macro)
 
 enum { WK_CACHE_LINE = 64 };
 

@@ -160,11 +160,10 @@ static void search_strips(void *context, int64_t begin, int64_t end, int worker 
 
 /* Fails if strides cannot give the input three dimensions. The rows of a transposed matrix become strips. */
 static bool lay_out(const wk_kernel *kernel, wk_layout *layout) {
-    int dim = ((const wk_extreme_arguments *)kernel->arguments)->dim;
     *layout = kernel->inputs[0].layout;
     if (layout->rank == 0) return false;
-    int64_t sizes[] = {wk_product(dim, layout->sizes), layout->sizes[dim],
-                       wk_product(layout->rank - dim - 1, layout->sizes + dim + 1)};
+    wk_domain domain = wk_extreme_domain(kernel);
+    int64_t sizes[] = {domain.outer, domain.columns, domain.inner};
     if (!wk_layout_reshape(layout, 3, sizes)) return false;
     const int64_t *strides = layout->strides;
     bool swaps =

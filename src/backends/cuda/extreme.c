@@ -3,24 +3,17 @@
 
 #include "backends/cuda/families.h"
 
-static wk_domain domain_of(const wk_kernel *kernel) {
-    const wk_layout *layout = &kernel->inputs->layout;
-    int dim = ((const wk_extreme_arguments *)kernel->arguments)->dim;
-    return (wk_domain){wk_product(dim, layout->sizes), layout->sizes[dim],
-                       wk_product(layout->rank - dim - 1, layout->sizes + dim + 1)};
-}
-
 bool wk_cuda_accepts_extreme(wk_device *device WK_UNUSED, const wk_kernel *kernel) {
     const wk_view *from = kernel->inputs;
     if (kernel->output_count > 1 || !from->layout.rank || wk_dtypes[from->dtype].size > (int)sizeof(int32_t))
         return false;
-    wk_domain domain = domain_of(kernel);
+    wk_domain domain = wk_extreme_domain(kernel);
     return domain.columns <= INT32_MAX &&
            (domain.inner > 1 || !wk_gpu_holds_rows(domain.outer, domain.columns));
 }
 
 bool wk_cuda_run_extreme(wk_device *device, const wk_kernel *kernel) {
     const wk_extreme_arguments *wanted = kernel->arguments;
-    return wk_gpu_find_extreme(device, kernel->inputs, domain_of(kernel), wanted->greatest, kernel->outputs,
-                               wk_cuda_run_program);
+    return wk_gpu_find_extreme(device, kernel->inputs, wk_extreme_domain(kernel), wanted->greatest,
+                               kernel->outputs, wk_cuda_run_program);
 }

@@ -1,13 +1,16 @@
 #include "backends/cuda/families.h"
 
+#define TILE 4096
+#define LARGE_TILE 16384
+
 static const wk_cuda_template scan = {"scan.cu", "scan", "$t, $u, $m, $n, false"};
 static const wk_cuda_template scan_in_order = {"scan.cu", "scan", "$t, $u, $m, $n, true"};
-static const wk_cuda_template scan_tiles = {"scan_tiles.cu", "scan_tiles", "$t, $u, $m, $n, 4096"};
-static const wk_cuda_template scan_large_tiles = {"scan_tiles.cu", "scan_tiles", "$t, $u, $m, $n, 16384"};
+static const wk_cuda_template scan_tiles = {"scan_tiles.cu", "scan_tiles", "$t, $u, $m, $n, " WK_QUOTE(TILE)};
+static const wk_cuda_template scan_large_tiles = {"scan_tiles.cu", "scan_tiles",
+                                                  "$t, $u, $m, $n, " WK_QUOTE(LARGE_TILE)};
 static const wk_cuda_template scan_short = {"scan_short.cu", "scan_short", "$t, $u, $m"};
 
 enum { WARP = 32, CHUNK_BYTES = 16, SHORT_ROW = 64 };
-enum { TILE = 4096, LARGE_TILE = 16384 }; /* as in the templates */
 
 static bool scan_segments(wk_device *device, const wk_gpu_scan_job *asked) {
     wk_cuda_shape shape = wk_cuda_shape_of(asked->from);
