@@ -39,8 +39,8 @@ void wk_convolution_init(wk_convolution *job, const wk_view *x, const wk_view *y
 
 static bool cut_further(wk_cut *cut) { return cut->parts < cut->units && cut->parts++; }
 
-/* Each part of the filters stages x again, and each box reads
- * the weights again, so the longer side is cut. */
+/* Each part of the filters stages x again, and each box reads the weights again, so the longer side is cut.
+ */
 int wk_convolution_share(wk_convolution *job) {
     int threads = wk_threads_for(job->work);
     wk_patches *patches = &job->patches;

@@ -68,7 +68,6 @@ static void order_filters(void *context, int64_t begin, int64_t end, int worker 
                         from = starts[i] + channel * job->channel_step;
                 if (job->whole_windows) widen_windows(job, to, from, channels);
                 else if (job->dtype == WK_F32) order_windows(WK_F32, job, to, from, channels);
-
                 else order_windows(job->dtype, job, to, from, channels);
             }
         }

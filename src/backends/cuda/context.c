@@ -19,14 +19,14 @@ bool wk_cuda_check(wk_device *device, int result, const char *what) {
                                     "%s could not %s: %s", device->name, what, wk_cuda_error_text(result));
 }
 
-bool wk_cuda_is_usable(wk_device *device) {
+static bool is_usable(wk_device *device) {
     return !wk_cuda_is_inherited() ||
            wk_refuse(WK_ERR_DEVICE, "%s cannot be used after fork, since the parent started CUDA",
                      device->name);
 }
 
 bool wk_cuda_enter(wk_device *device) {
-    return wk_cuda_is_usable(device) &&
+    return is_usable(device) &&
            wk_cuda_check(device, wk_nvidia.cuCtxPushCurrent(wk_cuda_of(device)->context), "be selected");
 }
 
@@ -73,7 +73,7 @@ static bool is_at_hand(const char *problem) {
 
 bool wk_cuda_open(wk_device *device) {
     enum { OLDEST_ARCHITECTURE = 70 };
-    if (!is_at_hand(wk_cuda_load_driver()) || !wk_cuda_is_usable(device) || !is_at_hand(wk_cuda_load_nvrtc()))
+    if (!is_at_hand(wk_cuda_load_driver()) || !is_usable(device) || !is_at_hand(wk_cuda_load_nvrtc()))
         return false;
     wk_cuda *gpu = wk_alloc_zeroed(1, sizeof *gpu);
     if (!gpu) return false;

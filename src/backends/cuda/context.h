@@ -64,9 +64,6 @@ static inline void *wk_cuda_stream(const wk_cuda *gpu) {
 int wk_cuda_count(void);
 bool wk_cuda_open(wk_device *device);
 
-/* Refuses a device from before a fork. */
-bool wk_cuda_is_usable(wk_device *device);
-
 /* Makes the device's context the thread's, until wk_cuda_leave gives it back the one that it had. */
 bool wk_cuda_enter(wk_device *device);
 bool wk_cuda_enter_quietly(wk_device *device); /* records nothing */
