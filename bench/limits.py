@@ -1,11 +1,13 @@
 """The machine's limits: the most that any contestant reaches on the plainest work, in this same run."""
 
 import operator
+from dataclasses import replace
 from functools import cache
 
 from arena import Arena
-from workload import DTYPES, Function, Outcome, Workload, normal
+from workload import DTYPES, Function, Native, Outcome, Workload, normal
 
+READING = "reading memory"
 CACHE_BYTES = 64 << 20  # less traffic than this may never leave the caches
 # Elements to stream from memory, those that fit the caches, and a square matrix's side.
 SIZES = {"cpu": (1 << 26, [1 << 16, 1 << 20], 1536), "gpu": (1 << 28, [3 << 20], 4096)}
@@ -18,7 +20,7 @@ def probe(name: str, wick: str, side: Function, *shapes: tuple[int, ...], flop: 
 def probes_by_limit(device: str) -> dict[str, list[Workload]]:
     count, cached, side = SIZES["cpu" if device == "cpu" else "gpu"]
     return {
-        "reading memory": [
+        READING: [
             probe("probe by sum", "sum", lambda x: x.sum(), (count,)),
             probe("probe by dot products", "matmul", operator.matmul, (count // 4096, 4096), (4096, 1)),
         ],
@@ -64,8 +66,7 @@ class Limits:
             return self.bandwidth(reading)
         return max(map(self.bandwidth, [reading, writing, *[caches] * (traffic < CACHE_BYTES)]))
 
-    def share(self, workload: Workload, dtype: str, outcome: Outcome) -> float | None:
-        """The least time that bandwidth and compute allow, over Wick's. None if neither bounds the work."""
+    def _share(self, workload: Workload, dtype: str, outcome: Outcome) -> float | None:
         touched = 0 if workload.model else (outcome.input_bytes + outcome.result_bytes) // workload.units
         traffic = touched if workload.traffic is None else workload.traffic
         bounds = [traffic / self._bandwidth_for(workload, traffic)] if traffic else []
@@ -74,3 +75,20 @@ class Limits:
             as_dtype = "f32" if self.on_cpu and DTYPES[dtype].itemsize == 2 else dtype
             bounds.append(workload.flop / self.compute(as_dtype))
         return max(bounds) / outcome.seconds["wick"] if bounds else None
+
+    def _hold_beside_probes(self, workload: Workload, dtype: str, traffic: int) -> Outcome:
+        """A shared CPU's bandwidth drifts from minute to minute, so these take turns with the contestants."""
+        rivals = {each.name: Native(each.wick, workload=each) for each in self.probes[READING]}
+        outcome = self.arena.hold(replace(workload, rivals={**workload.rivals, **rivals}), dtype)
+        least = min(outcome.seconds[name] for name in rivals) * workload.units
+        most = SIZES["cpu"][0] * DTYPES[dtype].itemsize / least
+        self.found[f"{READING} beside {workload.name}"] = f"{most / 1e9:,.1f} GB/s"
+        seconds = {name: each for name, each in outcome.seconds.items() if name not in rivals}
+        return replace(outcome, seconds=seconds, share=traffic / most / seconds["wick"])
+
+    def hold(self, workload: Workload, dtype: str) -> Outcome:
+        """With its share: the least time that bandwidth and compute allow, over Wick's."""
+        if self.on_cpu and workload.model and workload.traffic:
+            return self._hold_beside_probes(workload, dtype, workload.traffic)
+        outcome = self.arena.hold(workload, dtype)
+        return replace(outcome, share=self._share(workload, dtype, outcome))

@@ -96,9 +96,7 @@ def verdict_on(target: Target, outcome: Outcome) -> Verdict:
 
 def row_of(workload: Workload, arena: Arena, limits: Limits | None) -> Row:
     dtype = workload.dtype or arena.rules.dtype
-    outcome = arena.hold(workload, dtype)
-    if limits:
-        outcome = replace(outcome, share=limits.share(workload, dtype, outcome))
+    outcome = (limits or arena).hold(workload, dtype)
     targets = workload.targets_on(arena.rules.device) if dtype == (workload.dtype or "f32") else []
     return Row(
         workload.name,
