@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include "base/error.h"
 
@@ -15,7 +18,10 @@ static int widest_isa(void) {
 #if defined(__x86_64__)
     enum { BASELINE, AVX2, AVX512 };
     __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return BASELINE;
+    unsigned unused, features = 0; /* Clang's builtin does not know F16C */
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !(features & bit_F16C))
+        return BASELINE;
     bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     return avx512 ? AVX512 : AVX2;
