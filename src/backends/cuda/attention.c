@@ -9,7 +9,6 @@
 enum {
     TILE = WK_CUDA_ATTENTION_TILE,
     CHUNK = WK_CUDA_ATTENTION_CHUNK,
-    WARP = 32,
     MOST_COUNT = 1 << 29, /* the kernels count rows and heads in ints */
     MOST_STRIDE = INT32_MAX / 4,
     FEW_QUERIES = 4,
@@ -178,7 +177,7 @@ static int64_t lanes_for_row(const call *c) {
 
 static bool can_decode(const call *c) {
     return !c->job.gradient.start && !c->job.seed && c->job.queries <= FEW_QUERIES && has_whole_chunks(c) &&
-           lanes_for_row(c) <= WARP;
+           lanes_for_row(c) <= WK_GPU_WARP;
 }
 
 static bool decode(call *c) {

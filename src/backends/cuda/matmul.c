@@ -35,7 +35,7 @@ static bool multiply_in_tiles(wk_device *device, const wk_gpu_product *product) 
 
 /* ---- One row times dense columns ---- */
 
-enum { CHUNK_BYTES = 16, WARP = 32, BLOCKS_ON_A_PROCESSOR = 8 };
+enum { CHUNK_BYTES = 16, BLOCKS_ON_A_PROCESSOR = 8 };
 /* A column has at most one block, so a few long ones are better cut up by a program. */
 enum { FEWEST_COLUMNS = 128, MOST_DEPTH = 1 << 16 };
 
@@ -84,7 +84,8 @@ static bool multiply_row(wk_device *device, const wk_gpu_product *product) {
         .early_blocks = (uint32_t)wk_cuda_of(device)->processors * BLOCKS_ON_A_PROCESSOR,
     };
     int64_t lanes = wk_gpu_power_of_two(wk_ceil_div(job.chunks, WK_CUDA_ROW_PRODUCT_CHUNKS));
-    row_product_kind kind = {product->out.dtype, (int32_t)wk_lesser(wk_larger(lanes, WARP), WK_CUDA_THREADS)};
+    row_product_kind kind = {product->out.dtype,
+                             (int32_t)wk_lesser(wk_larger(lanes, WK_GPU_WARP), WK_CUDA_THREADS)};
     wk_cuda_code code = {"row_times_matrix", &kind, sizeof kind, write_row_product};
     wk_gpu_grid grid = {wk_cuda_blocks_for(product->n * kind.lanes), WK_CUDA_THREADS, 1};
     return wk_cuda_launch(device, &code, grid, &job);

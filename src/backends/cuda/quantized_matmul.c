@@ -11,7 +11,6 @@ static const wk_cuda_template round_tiles = {"quantized_tiles.cu", "round_tiles"
 static const wk_cuda_template multiply_tiles = {"quantized_tiles.cu", "multiply_tiles", "$t, $u, $m, $n"};
 
 enum {
-    WARP = 32,
     CODE_ALIGNMENT = 16,
     MOST_WARP_BITS = 32, /* a warp's columns times a code's bits: more would need too many registers */
     MOST_ROW_TILES = 8,
@@ -38,11 +37,12 @@ static wk_cuda_instance instance_of(const wk_cuda_template *of, const wk_quantiz
 /* A warp takes as many columns as leave work for every processor: they share its loads of the row. */
 static bool multiply_one_row(wk_device *device, const wk_quantized_product *product) {
     int columns = MOST_WARP_BITS / wk_code_bits(product->weight.type);
-    while (columns > 1 && wk_cuda_blocks_for(product->n / columns * WARP) < wk_cuda_of(device)->processors)
+    while (columns > 1 &&
+           wk_cuda_blocks_for(product->n / columns * WK_GPU_WARP) < wk_cuda_of(device)->processors)
         columns /= 2;
     wk_cuda_rounded_arguments job = arguments_of(product);
     return wk_cuda_launch_instance(device, instance_of(&multiply_row, product, columns),
-                                   wk_cuda_blocks_for(wk_ceil_div(product->n, columns) * WARP), &job);
+                                   wk_cuda_blocks_for(wk_ceil_div(product->n, columns) * WK_GPU_WARP), &job);
 }
 
 static bool multiply_in_tiles(wk_device *device, const wk_quantized_product *product) {
@@ -58,7 +58,7 @@ static bool multiply_in_tiles(wk_device *device, const wk_quantized_product *pro
     if (!wk_buffer_allocate_scratch(&tiles, device, count * sizeof *job.tiles)) return false;
     job.tiles = tiles.memory;
     wk_cuda_instance rounding = {&round_tiles, {product->a.dtype}, {wk_code_bits(product->weight.type)}};
-    bool ran = wk_cuda_launch_instance(device, rounding, wk_cuda_blocks_for(count * WARP), &job) &&
+    bool ran = wk_cuda_launch_instance(device, rounding, wk_cuda_blocks_for(count * WK_GPU_WARP), &job) &&
                wk_cuda_launch_instance(device, instance_of(&multiply_tiles, product, row_tiles),
                                        bands * wk_ceil_div(product->n, WK_CUDA_TILE_COLUMNS), &job);
     wk_buffer_free(&tiles, device);

@@ -10,7 +10,7 @@ static const wk_cuda_template scan_large_tiles = {"scan_tiles.cu", "scan_tiles",
                                                   "$t, $u, $m, $n, " WK_QUOTE(LARGE_TILE)};
 static const wk_cuda_template scan_short = {"scan_short.cu", "scan_short", "$t, $u, $m"};
 
-enum { WARP = 32, CHUNK_BYTES = 16, SHORT_ROW = 64 };
+enum { CHUNK_BYTES = 16, SHORT_ROW = 64 };
 
 static bool scan_segments(wk_device *device, const wk_gpu_scan_job *asked) {
     wk_cuda_shape shape = wk_cuda_shape_of(asked->from);
@@ -70,7 +70,8 @@ bool wk_cuda_scan(wk_device *device, const wk_view *from, const wk_view *to, wk_
     wk_cuda_shape shape = wk_cuda_shape_of(from);
     if (shape.inner == 1 && shape.length <= SHORT_ROW) return scan_short_rows(device, from, to, op);
     if (shape.inner == 1 && shape.length > TILE / 2) return scan_in_tiles(device, from, to, op);
-    return wk_gpu_scan(device, from, to, op, &(wk_gpu_scanner){WARP, scan_segments, wk_cuda_run_program});
+    return wk_gpu_scan(device, from, to, op,
+                       &(wk_gpu_scanner){WK_GPU_WARP, scan_segments, wk_cuda_run_program});
 }
 
 bool wk_cuda_run_scan(wk_device *device, const wk_kernel *kernel) {

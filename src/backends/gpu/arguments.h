@@ -7,6 +7,8 @@
 
 #include "base/common.h"
 
+enum { WK_GPU_WARP = 32 }; /* threads that run in step */
+
 /* How threads share a program's domain. The threads that share a row are its lanes. */
 typedef enum {
     WK_WALK_FLAT,   /* there are no rows */

@@ -12,7 +12,6 @@ enum {
     ACCESS_BYTES = 16,
     SECTOR_BYTES = 32, /* the least that memory delivers */
     MAX_WIDTH = 8,
-    WARP = 32,
     USUAL_THREADS = 256,
     ACROSS_THREADS = 512,
     MOST_STRIPS = 8,
@@ -134,7 +133,7 @@ static int elements_of_lane(const survey *work, int width) {
 /* Drops the warps of a row, or else the quarter of each lane's elements, that would have nothing to do. */
 static void trim(int64_t columns, int width, int *lanes, int *elements) {
     int fewer = *elements / 4 * 3;
-    if (*lanes > 2 * WARP) *lanes = (int)wk_round_up(wk_ceil_div(columns, *elements), WARP);
+    if (*lanes > 2 * WK_GPU_WARP) *lanes = (int)wk_round_up(wk_ceil_div(columns, *elements), WK_GPU_WARP);
     else if (fewer % width == 0 && columns <= (int64_t)*lanes * fewer) *elements = fewer;
 }
 
@@ -142,7 +141,8 @@ static void trim(int64_t columns, int width, int *lanes, int *elements) {
 static int64_t walk_in_teams(wk_gpu_plan *plan, const survey *work, wk_gpu_traits gpu) {
     wk_gpu_recipe *recipe = &plan->recipe;
     int64_t per_lane = (int64_t)gpu.team * recipe->chunks * recipe->width;
-    int lanes = (int)wk_lesser(wk_round_up(wk_ceil_div(work->block, per_lane), WARP), gpu.most_threads);
+    int lanes =
+        (int)wk_lesser(wk_round_up(wk_ceil_div(work->block, per_lane), WK_GPU_WARP), gpu.most_threads);
     recipe->team = gpu.team;
     recipe->holds_row = !work->small && work->block <= lanes * per_lane;
     plan->grid = (wk_gpu_grid){work->rows * gpu.team, lanes, 1};
@@ -174,7 +174,7 @@ static int64_t walk_across(wk_gpu_plan *plan, const survey *work, wk_gpu_traits 
     int processors = gpu.processors;
     recipe->most_threads = wk_lesser(ACROSS_THREADS, gpu.most_threads);
     int width = width_within(work, work->domain.inner), chunks = width == 1 && !work->small ? 8 : 4;
-    int side_by_side = lanes_for(work->domain.inner, width, WARP);
+    int side_by_side = lanes_for(work->domain.inner, width, WK_GPU_WARP);
     /* Narrower groups are more groups, which saves a second stage where there are few rows. */
     bool launch_matters = work->block <= 4096 && wk_domain_count(work->domain) < LARGE_COUNT;
     while (launch_matters && side_by_side * width * work->element_size > SECTOR_BYTES &&

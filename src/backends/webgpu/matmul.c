@@ -97,7 +97,6 @@ bool wk_webgpu_run_matmul(wk_device *device, const wk_kernel *kernel) {
 }
 
 bool wk_webgpu_run_quantized_matmul(wk_device *device, const wk_kernel *kernel) {
-    enum { WARP = 32 };
     const wk_quantized_matmul_arguments *scheme = kernel->arguments;
     const wk_view *a = &kernel->inputs[0], *codes = &kernel->inputs[1], *scales = &kernel->inputs[2];
     const wk_view *bias = kernel->input_count > 3 ? &kernel->inputs[3] : NULL, *out = kernel->outputs;
@@ -112,7 +111,7 @@ bool wk_webgpu_run_quantized_matmul(wk_device *device, const wk_kernel *kernel) 
     if (job.m > FEW_CODED_ROWS) return launch_tiles(device, &coded_in_tiles, views, &job);
 
     /* Neighbouring threads read neighbouring codes. */
-    job.lanes = (int32_t)wk_lesser(wk_gpu_power_of_two(wk_ceil_div(job.k, CODES_IN_RUN)), WARP);
+    job.lanes = (int32_t)wk_lesser(wk_gpu_power_of_two(wk_ceil_div(job.k, CODES_IN_RUN)), WK_GPU_WARP);
     job.lanes_apart = scheme->transposed ? 1 : WK_WEBGPU_THREADS / job.lanes;
     return wk_webgpu_launch_instance(device, (wk_webgpu_instance){&coded_by_lanes, .types = {out->dtype}},
                                      views, wk_webgpu_groups_for(wk_layout_count(&out->layout) * job.lanes),

@@ -7,8 +7,8 @@
 
 #define BITS 32
 #include "backends/cpu/simd/lanes.h"
+#include "backends/cpu/simd/widening.h"
 
-typedef WK_VECTOR(float) floats;
 typedef WK_VECTOR(int32_t) ints;
 typedef WK_VECTOR(uint32_t) words;
 
@@ -226,20 +226,8 @@ WK_INLINE void load_spaced_cells(ints v[4], const void *first, int64_t step) {
 }
 
 WK_INLINE floats load_scales(const void *at, wk_dtype dtype) {
-    typedef uint16_t halves __attribute__((vector_size(WK_VECTOR_BYTES / 2), aligned(2), may_alias));
     if (dtype == WK_F32) return *(const floats *)at;
-    halves stored = *(const halves *)at;
-    if (dtype == WK_BF16) return (floats)(__builtin_convertvector(stored, words) << 16);
-#if defined(__AVX512F__)
-    return _mm512_cvtph_ps((__m256i)stored);
-#elif defined(__AVX2__)
-    return _mm256_cvtph_ps((__m128i)stored);
-#elif defined(__aarch64__)
-    return vcvt_f32_f16(vreinterpret_f16_u16(stored));
-#else
-    return (floats){wk_f32_of_f16(stored[0]), wk_f32_of_f16(stored[1]), wk_f32_of_f16(stored[2]),
-                    wk_f32_of_f16(stored[3])};
-#endif
+    return dtype == WK_BF16 ? f32s_of_bf16(*(const halves *)at) : f32s_of_f16(*(const halves *)at);
 }
 
 /* sums + products * scales */

@@ -2,6 +2,7 @@
 #pragma once
 
 #define __builtin_fabs fabs /* for half.h: NVRTC lacks that name */
+#include "backends/gpu/arguments.h"
 #include "base/half.h"
 
 /* A kernel may be started before the one ahead of it has ended, so each calls this before it touches memory.
@@ -60,7 +61,7 @@ inline float lesser(float a, float b) {
 inline uint32_t shift_right(uint32_t a, uint32_t b) { return __funnelshift_rc(a, 0, b); }
 inline uint32_t shift_left(uint32_t a, uint32_t b) { return __funnelshift_lc(0, a, b); }
 
-constexpr int WARP = 32;
+constexpr int WARP = WK_GPU_WARP;
 constexpr unsigned WHOLE_WARP = 0xFFFFFFFF;
 
 inline int warp_sum(int value) {
