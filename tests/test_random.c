@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "base/philox.h"
 #include "support/test.h"
 
@@ -96,26 +98,36 @@ TEST(draws_have_their_distributions_moments) {
     expect_moments(wk_random_int(shape, INT64_MIN, 1LL << 62, WK_I64, device), -0x1p61, 0x3p62 / sqrt(12));
 }
 
-static float signed_fraction(wk_random_state place, int word) {
-    uint32_t words[WK_PHILOX_WORDS];
-    wk_philox(place.seed, place.position + word / WK_PHILOX_WORDS, words);
-    return (float)(int32_t)(words[word % WK_PHILOX_WORDS] | 1) * 0x1p-31F;
+static wk_tensor *normal_at(wk_random_state place, int64_t count, wk_dtype dtype, wk_device *device) {
+    wk_random_restore(place);
+    return wk_random_normal(WK_DIMS(count), 0, 1, dtype, device);
 }
 
-/* A draw of four at this place has one past six deviations, which 24 bits would not reach. */
+/* The figures are from a separate program. 24 bits would not reach six deviations. */
 TEST(normal_draws_are_box_and_mullers_far_into_the_tails) {
-    enum { BLOCKS = 256 };
-    const wk_random_state place = {.seed = 3, .position = 313483833};
-    for (int blocks = 1; blocks <= BLOCKS; blocks *= BLOCKS) {
-        double got[BLOCKS * WK_PHILOX_WORDS];
-        wk_random_restore(place);
-        wk_tensor *draws = wk_random_normal(WK_DIMS((int64_t)blocks * WK_PHILOX_WORDS), 0, 1, WK_F32, device);
-        EXPECT_OK(wk_read(draws, WK_F64, got, (size_t)wk_numel(draws) * sizeof *got));
-        if (blocks == 1) EXPECT(got[3] < -6);
-        for (int i = 0; i < wk_numel(draws); i++) {
-            double radius = sqrt(-2 * log(fabsf(signed_fraction(place, i))));
-            double angle = M_PI_2 * signed_fraction(place, (int)wk_numel(draws) + i);
-            EXPECT_NEAR(got[i], radius * sin(angle), 1e-6 * radius);
+    EXPECT_ABOUT(normal_at((wk_random_state){3, 163031676}, 3, WK_F32, device),
+                 "[-0.49358106, 6.0116411, -0.81509753]", 1e-6);
+    needs_dtype(device, WK_F64);
+    EXPECT_ABOUT(normal_at((wk_random_state){3, 163031676}, 3, WK_F64, device),
+                 "f64[2.2827356980247018, -0.83444360146803154, -0.86595812019759433]", 1e-14);
+}
+
+/* Rows of 9 make tiles start between the two numbers of a pair. */
+TEST(normal_draws_agree_to_rounding_on_every_device) {
+    static const int64_t counts[] = {9, 9009, 144000};
+    const wk_random_state place = {.seed = 11, .position = UINT32_MAX - 1000};
+    wk_device *judge = wk_device_get(device_is(device, "reference") ? "cpu" : "reference");
+    for (wk_dtype dtype = WK_F32; dtype <= WK_F64 && wk_device_supports(device, dtype); dtype++) {
+        for (size_t i = 0; i < COUNT(counts); i++) {
+            describe_case("%d of %s", (int)counts[i], wk_dtype_name(dtype));
+            wk_tensor *want = normal_at(place, counts[i], dtype, judge);
+            wk_tensor *flat = normal_at(place, counts[i], dtype, device);
+            wk_tensor *rows = wk_reshape(normal_at(place, counts[i], dtype, device), WK_DIMS(-1, 9));
+            wk_tensor *peaks = wk_max_dim(rows, 1),
+                      *want_peaks = wk_max_dim(wk_reshape(want, WK_DIMS(-1, 9)), 1);
+            double error = 4 * (dtype == WK_F32 ? FLT_EPSILON : DBL_EPSILON);
+            EXPECT_PRINTS(wk_all(wk_is_close(wk_to(flat, judge), want, error, 0)), "T");
+            EXPECT_PRINTS(wk_all(wk_is_close(wk_to(peaks, judge), want_peaks, error, 0)), "T");
         }
     }
 }

@@ -86,7 +86,9 @@ static bool instruction_is_sound(const wk_node_spec *spec, wk_tensors inputs, wk
     switch (spec->descriptor->opcode) {
     case WK_DO_CONSTANT: return true;
     case WK_DO_INDEX: return is_index(spec->dtype);
-    case WK_DO_RANDOM: return spec->dtype == WK_U32 || spec->dtype == WK_U64;
+    case WK_DO_RANDOM:
+        return spec->dtype == WK_U32 || spec->dtype == WK_U64 || spec->dtype == WK_F32 ||
+               spec->dtype == WK_F64;
     case WK_DO_REDUCE: return reduction_is_sound(spec->attributes, inputs.at[0], shape, spec->dtype);
     default: return broadcast_to(inputs, shape);
     }

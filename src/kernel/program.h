@@ -24,7 +24,7 @@ typedef enum {
     WK_DO_LOAD,      /* the element of inputs[operand] */
     WK_DO_INDEX,     /* where that element would be, as i32 or i64; inputs[operand] has no memory */
     WK_DO_CONSTANT,  /* `constant` */
-    WK_DO_RANDOM,    /* u32 or u64 number i of the Philox words from block `position` on, low word first */
+    WK_DO_RANDOM,    /* number i of the wk_draw */
     WK_DO_CAST,      /* sources[0], converted as wk_scalar_cast does */
     WK_DO_APPLY,     /* `op` of the sources, which have one dtype; rounded or wrapped to this one */
     WK_DO_WHERE,     /* the bool sources[0] ? sources[1] : sources[2] */
@@ -33,6 +33,10 @@ typedef enum {
     WK_DO_STORE,     /* writes sources[0] to outputs[operand] */
 } wk_opcode;
 
+/* The Philox words from block `position` on, as u32 or as u64, low word first. As f32 or f64 it is standard
+ * normal numbers, by Box and Muller's transform of each two u32 or u64. Those are made odd, and read as
+ * signed fractions u and v in [-1, 1], rounded to the dtype. They give r sin(pi v / 2) and then r cos(pi v /
+ * 2), where r is sqrt(-2 log |u|) with the sign of u. */
 typedef struct {
     uint64_t seed, position;
 } wk_draw;

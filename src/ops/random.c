@@ -1,5 +1,5 @@
-/* Distributions, made from random words by elementwise operations: so they fuse, and every device
- * gives the same numbers. */
+/* Distributions, made from WK_DO_RANDOM by elementwise operations: so they fuse, and every device gives the
+ * same numbers. */
 #include "ops/random.h"
 
 #include <math.h>
@@ -29,7 +29,8 @@ wk_random_state wk_random_save(void) {
     return stream;
 }
 
-static wk_tensor *random_words(wk_dims shape, wk_dtype dtype, wk_device *device) {
+/* Words, or standard normal numbers if `dtype` is a float. */
+static wk_tensor *next_draws(wk_dims shape, wk_dtype dtype, wk_device *device) {
     static const wk_descriptor random = {.name = "random", .role = WK_ROLE_FUSED, .opcode = WK_DO_RANDOM};
     if (!wk_dims_are_valid(shape) || !wk_device_resolve(device, &dtype)) return NULL;
     if (!wk_shape_is_valid(shape.count, shape.at)) return NULL;
@@ -50,7 +51,7 @@ static wk_tensor *random_words(wk_dims shape, wk_dtype dtype, wk_device *device)
 static wk_tensor *unit_draws(wk_dims shape, wk_dtype wide, bool open, wk_device *device) {
     bool doubles = wide == WK_F64;
     int digits = doubles ? 53 : 24;
-    wk_tensor *words = random_words(shape, doubles ? WK_U64 : WK_U32, device);
+    wk_tensor *words = next_draws(shape, doubles ? WK_U64 : WK_U32, device);
     wk_tensor *steps = wk_bitwise_right_shift(words, wk_int((doubles ? 64 : 32) - digits));
     if (open) steps = wk_bitwise_or(steps, wk_one());
     return wk_mul(wk_cast(wk_cast(steps, doubles ? WK_I64 : WK_I32), wide), wk_num(ldexp(1, -digits)));
@@ -88,35 +89,11 @@ wk_tensor *wk_random_uniform(wk_dims shape, double low, double high, wk_dtype dt
     return wk_give(wk_minimum(wk_maximum(draws, wk_num(least + 0.0)), wk_num(most)));
 }
 
-/* sqrt(2) sin(pi x) for |x| <= 1/2, by Taylor's series: with no range to reduce, that is several times as
- * fast as wk_sin. */
-static wk_tensor *scaled_sine(wk_tensor *x) {
-    enum { F32_TERMS = 6, F64_TERMS = 11 };
-    double coefficients[F64_TERMS] = {M_SQRT2 * M_PI};
-    int terms = wk_dtype_of(x) == WK_F64 ? F64_TERMS : F32_TERMS;
-    for (int i = 1; i < terms; i++)
-        coefficients[i] = coefficients[i - 1] * -M_PI * M_PI / (2 * i * (2 * i + 1));
-    wk_tensor *square = wk_square(x), *sum = wk_num(coefficients[--terms]);
-    while (terms--) sum = wk_add(wk_mul(sum, square), wk_num(coefficients[terms]));
-    return wk_mul(sum, x);
-}
-
-/* Words as odd fractions of `reach`, of either sign. Small ones keep bits that unit_draws would drop. */
-static wk_tensor *signed_draws(wk_dims shape, wk_dtype wide, double reach, wk_device *device) {
-    bool doubles = wide == WK_F64;
-    wk_tensor *words = wk_bitwise_or(random_words(shape, doubles ? WK_U64 : WK_U32, device), wk_one());
-    return wk_mul(wk_cast(wk_cast(words, doubles ? WK_I64 : WK_I32), wide),
-                  wk_num(ldexp(reach, doubles ? -63 : -31)));
-}
-
-/* Box and Muller's transform. */
 wk_tensor *wk_random_normal(wk_dims shape, double mean, double std, wk_dtype dtype, wk_device *device) {
     WK_ENTER;
     if (!resolve_float(device, &dtype)) return NULL;
     if (!(std >= 0)) return wk_fail(WK_ERR_ARGUMENT, "the standard deviation cannot be %g", std);
-    wk_dtype wide = wk_wide_of(dtype);
-    wk_tensor *radius = wk_sqrt(wk_neg(wk_log(wk_abs(signed_draws(shape, wide, 1, device)))));
-    wk_tensor *normal = wk_mul(radius, scaled_sine(signed_draws(shape, wide, 0.5, device)));
+    wk_tensor *normal = next_draws(shape, wk_wide_of(dtype), device);
     if (std != 1) normal = wk_mul(normal, wk_num(std));
     return wk_give(wk_as(mean == 0 ? normal : wk_add(normal, wk_num(mean)), dtype, device));
 }
@@ -126,7 +103,7 @@ wk_tensor *wk_random_bernoulli(wk_dims shape, double p, wk_dtype dtype, wk_devic
     if (!wk_device_resolve(device, &dtype)) return NULL;
     if (!(p >= 0 && p <= 1)) return wk_fail(WK_ERR_ARGUMENT, "a probability is from 0 to 1, not %g", p);
     return wk_give(
-        wk_as(wk_less(random_words(shape, WK_U32, device), wk_int(llround(ldexp(p, 32)))), dtype, device));
+        wk_as(wk_less(next_draws(shape, WK_U32, device), wk_int(llround(ldexp(p, 32)))), dtype, device));
 }
 
 /* The high half of the 128-bit product: it maps words onto [0, range) without dividing. */
@@ -145,9 +122,9 @@ static wk_tensor *scale_words(wk_tensor *words, uint64_t range) {
 /* 64 bits would favour some numbers of a wide range by up to two to one. 64 more, as a fraction, make
  * that less than one part in 2^64. */
 static wk_tensor *draws_below(wk_dims shape, uint64_t range, wk_device *device) {
-    wk_tensor *words = random_words(shape, WK_U64, device), *whole = scale_words(words, range);
+    wk_tensor *words = next_draws(shape, WK_U64, device), *whole = scale_words(words, range);
     if (range <= UINT32_MAX) return whole;
-    wk_tensor *fraction = scale_words(random_words(shape, WK_U64, device), range);
+    wk_tensor *fraction = scale_words(next_draws(shape, WK_U64, device), range);
     return wk_add(whole, wk_less(wk_add(wk_mul(words, wk_uint(range)), fraction), fraction));
 }
 
@@ -164,7 +141,7 @@ typedef struct {
 
 static halves random_halves(wk_dims shape, wk_device *device) {
     if (!wk_dims_are_valid(shape) || !wk_shape_is_valid(shape.count, shape.at)) return (halves){0};
-    wk_tensor *pairs = random_words(WK_DIMS(wk_product(shape.count, shape.at), 2), WK_U32, device);
+    wk_tensor *pairs = next_draws(WK_DIMS(wk_product(shape.count, shape.at), 2), WK_U32, device);
     return (halves){wk_reshape(wk_narrow(pairs, 1, 0, 1), shape),
                     wk_reshape(wk_narrow(pairs, 1, 1, 1), shape)};
 }
@@ -219,7 +196,7 @@ wk_tensor *wk_random_permutation(int64_t size, wk_device *device) {
     WK_ENTER;
     if (!wk_given(device, "the device")) return NULL;
     if (has_long_ints(device))
-        return wk_give(wk_argsort(random_words(WK_DIMS(size), WK_U64, device), 0, false));
+        return wk_give(wk_argsort(next_draws(WK_DIMS(size), WK_U64, device), 0, false));
     halves keys = random_halves(WK_DIMS(size), device);
     wk_tensor *by_low = wk_argsort(keys.low, 0, false);
     return wk_give(wk_select(by_low, 0, wk_argsort(wk_select(keys.high, 0, by_low), 0, false)));

@@ -117,8 +117,9 @@ static void draw_factors(const tiling *t) {
                                (uint64_t)wk_dropout_pairs(job->queries) +
                            (uint64_t)wk_dropout_pair((uint64_t)t->queries.span.begin);
         WK_LOOPS(wk_tile_loops)
-            ->random_words(words, (wk_draw){job->seed, counter}, 0,
-                           wk_dropout_pairs(t->scores.width) * WK_PHILOX_WORDS);
+            ->typed[WK_U32]
+            .draw(words, (wk_draw){job->seed, counter}, 0,
+                  wk_dropout_pairs(t->scores.width) * WK_PHILOX_WORDS);
         job->loops->dropout_factors(t->factors + row * t->scores.width * job->bytes, t->scores.width, words,
                                     wk_dropout_threshold(dropout), wk_dropout_boost(dropout));
     }

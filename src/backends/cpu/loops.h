@@ -26,6 +26,7 @@ typedef struct {
     void (*where)(void *out, const uint32_t *mask, wk_tile a, wk_tile b, int64_t count);
     void (*cast)(void *out, const void *in, int64_t count, wk_dtype to);
     wk_load_loop *index; /* gives the places themselves */
+    void (*draw)(void *out, wk_draw draw, uint64_t first, int64_t count);
 } wk_typed_loops;
 
 static inline bool wk_is_arithmetic(const wk_instruction *step) {
@@ -45,7 +46,6 @@ static inline int64_t wk_task_elements(int64_t count) {
 
 typedef struct {
     wk_typed_loops typed[WK_DTYPE_COUNT]; /* for the wide dtypes */
-    void (*random_words)(uint32_t *out, wk_draw draw, uint64_t first, int64_t count);
 } wk_program_loops;
 
 WK_DECLARE_LOOPS(wk_program_loops, wk_tile_loops);

@@ -80,9 +80,7 @@ WK_INLINE wk_tile load(wk_runner *runner, int at, const wk_instruction *step, wk
 
 RARE static wk_tile draw(const wk_runner *runner, int at, const wk_instruction *step, wk_span span) {
     void *out = destination(runner, at, span);
-    int64_t words = size_of(step->dtype) / (int64_t)sizeof(uint32_t);
-    WK_LOOPS(wk_tile_loops)
-        ->random_words(out, step->draw, (uint64_t)(span.first * words), span.count * words);
+    WK_LOOPS(wk_tile_loops)->typed[step->dtype].draw(out, step->draw, (uint64_t)span.first, span.count);
     return (wk_tile){out, false};
 }
 

@@ -1,4 +1,6 @@
 /* Interprets a program one element at a time. Nothing is fused here, so there is no BROADCAST. */
+#include <math.h>
+
 #include "backends/reference/reference.h"
 #include "base/philox.h"
 
@@ -15,10 +17,22 @@ static uint64_t random_word(wk_draw draw, uint64_t index) {
     return words[index % WK_PHILOX_WORDS];
 }
 
+static uint64_t random_long_word(wk_draw draw, uint64_t index) {
+    return random_word(draw, 2 * index) | random_word(draw, 2 * index + 1) << 32;
+}
+
+static long double random_fraction(const wk_instruction *step, uint64_t index) {
+    if (step->dtype == WK_F32) return (float)(int32_t)(random_word(step->draw, index) | 1) * 0x1p-31F;
+    return (double)(int64_t)(random_long_word(step->draw, index) | 1) * 0x1p-63;
+}
+
 static wk_scalar random_value(const wk_instruction *step, uint64_t index) {
     if (step->dtype == WK_U32) return (wk_scalar){.u = random_word(step->draw, index)};
-    return (wk_scalar){.u = random_word(step->draw, 2 * index) | random_word(step->draw, 2 * index + 1)
-                                                                     << 32};
+    if (step->dtype == WK_U64) return (wk_scalar){.u = random_long_word(step->draw, index)};
+    long double u = random_fraction(step, index - index % 2), v = random_fraction(step, index | 1);
+    if (index % 2) v = 1 - fabsl(v); /* cosl would lose digits near its zeros */
+    long double normal = copysignl(sqrtl(-2 * logl(fabsl(u))), u) * sinl(v * asinl(1));
+    return wk_scalar_cast((wk_scalar){.f = (double)normal}, WK_F64, step->dtype);
 }
 
 static wk_scalar compute(const machine *m, int at, int64_t index) {

@@ -6,8 +6,8 @@
  * type, bits, 32-bit words and range; and $d for the second one's computed type. Each row of ops.def is a
  * function `apply_NAME_ANY(a, b)`, unless device/ has its own.
  *
- * Unrolling. `EACH(k, 2 * 4) { ... }` repeats its block, with a constant k from 0 to 7. Arrays that are
- * indexed only so can live in registers.
+ * Unrolling. `EACH(k, 2 * 4) { ... }` repeats its block, with a constant k from 0 to 7; the count can only be
+ * a product. Arrays that are indexed only so can live in registers.
  *
  * A kernel gets only the definitions that it uses, so it names no type that the adapter lacks. A definition
  * starts in the first column, and its other lines do not, but for a closing bracket. */

@@ -119,15 +119,28 @@ static void apply_to_doubles(void *out, wk_tile a, wk_tile b, int64_t count, wk_
     else apply_f64(out, a, b, count, op);
 }
 
-#define LOOPS_OF(name, apply)                                                                                \
-    { apply, where_##name, cast_##name, index_##name }
+#define T float
+#define NAME f32
+#define BITS 32
+#define APPLY apply_with_own_math
+#define TERMS 6
+#include "backends/cpu/simd/normal_typed.h"
+
+#define T double
+#define NAME f64
+#define BITS 64
+#define APPLY apply_to_doubles
+#define TERMS 11
+#include "backends/cpu/simd/normal_typed.h"
+
+#define LOOPS_OF(name, apply, draw)                                                                          \
+    { apply, where_##name, cast_##name, index_##name, draw }
 
 const wk_program_loops WK_FOR_THIS_ISA(wk_tile_loops) = {
-    .typed = {[WK_F32] = LOOPS_OF(f32, apply_with_own_math),
-              [WK_F64] = LOOPS_OF(f64, apply_to_doubles),
-              [WK_I32] = LOOPS_OF(i32, apply_i32),
-              [WK_U32] = LOOPS_OF(u32, apply_u32),
-              [WK_I64] = LOOPS_OF(i64, apply_i64),
-              [WK_U64] = LOOPS_OF(u64, apply_u64)},
-    .random_words = random_words,
+    .typed = {[WK_F32] = LOOPS_OF(f32, apply_with_own_math, draw_f32),
+              [WK_F64] = LOOPS_OF(f64, apply_to_doubles, draw_f64),
+              [WK_I32] = LOOPS_OF(i32, apply_i32, NULL),
+              [WK_U32] = LOOPS_OF(u32, apply_u32, draw_u32),
+              [WK_I64] = LOOPS_OF(i64, apply_i64, NULL),
+              [WK_U64] = LOOPS_OF(u64, apply_u64, draw_u64)},
 };

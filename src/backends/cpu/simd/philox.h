@@ -62,7 +62,8 @@ WK_INLINE void philox_blocks(const philox_keys *keys, uint64_t counter, uint32_t
     }
 }
 
-static void random_words(uint32_t *out, wk_draw draw, uint64_t first, int64_t count) {
+static void draw_u32(void *memory, wk_draw draw, uint64_t first, int64_t count) {
+    uint32_t *out = memory;
     philox_keys keys;
     for (uint64_t round = 0; round < WK_PHILOX_ROUNDS; round++) {
         keys.of[round][0] = draw.seed + round * wk_philox_key_steps[0] + (pairs){0};
@@ -77,4 +78,8 @@ static void random_words(uint32_t *out, wk_draw draw, uint64_t first, int64_t co
         philox_blocks(&keys, draw.position + at / WK_PHILOX_WORDS, whole ? out + done : words);
         if (!whole) memcpy(out + done, words + skipped, (size_t)taken * sizeof *out);
     }
+}
+
+static void draw_u64(void *out, wk_draw draw, uint64_t first, int64_t count) {
+    draw_u32(out, draw, 2 * first, 2 * count);
 }

@@ -182,18 +182,39 @@ struct draw {
     u64 seed, position;
 };
 
+template <class T> inline T fraction_of(bits_of<T> word) {
+    return T(either<sizeof(T) == 8, i64, i32>(word | 1)) * T(1.0 / (1ULL << (bit_count<T> - 1)));
+}
+
+/* What a draw makes of two neighbouring words. */
+template <class T> inline void draw_pair(T (&pair)[2], const bits_of<T> (&words)[2]) {
+    if constexpr (is_float<T>) {
+        T u = fraction_of<T>(words[0]), half_turns = fraction_of<T>(words[1]) * T(0.5);
+        if constexpr (is_same<T, f32>) sincospif(half_turns, &pair[0], &pair[1]);
+        else sincospi(half_turns, &pair[0], &pair[1]);
+        T radius = copysign(sqrt(-2 * log(fabs(u))), u);
+        EACH(i, 2) pair[i] *= radius;
+    } else {
+        EACH(i, 2) pair[i] = words[i];
+    }
+}
+
 template <class T, int COUNT, int SIZE>
 inline void take_draws(T *values, const draw &from, const share<COUNT, SIZE> &mine) {
     constexpr int per_block = WK_PHILOX_WORDS * sizeof(u32) / sizeof(T);
+    u32 block[WK_PHILOX_WORDS];
+    T pair[2];
     EACH(k, COUNT * SIZE) {
-        /* The compiler then sees which numbers share a block, and computes it once. */
+        /* A chunk starts at a multiple of its size, which is a power of two. */
         u64 number = u64(mine.first[k / SIZE]) / SIZE * SIZE + k % SIZE;
-        u32 words[WK_PHILOX_WORDS];
-        wk_philox(from.seed, from.position + number / per_block, words);
-        bool in_second_half = number % per_block >= per_block / 2;
-        u32 low = in_second_half ? words[2] : words[0], high = in_second_half ? words[3] : words[1];
-        if constexpr (sizeof(T) == 8) values[k] = u64(high) << 32 | low;
-        else values[k] = number % 2 ? high : low;
+        if (k % SIZE % per_block == 0) wk_philox(from.seed, from.position + number / per_block, block);
+        bits_of<T> words[2];
+        EACH(i, 2) {
+            if constexpr (sizeof(T) == 8) words[i] = u64(block[2 * i + 1]) << 32 | block[2 * i];
+            else words[i] = number % per_block >= 2 ? block[2 + i] : block[i];
+        }
+        if (k % SIZE % 2 == 0) draw_pair(pair, words);
+        values[k] = number % 2 ? pair[1] : pair[0];
     }
 }
 

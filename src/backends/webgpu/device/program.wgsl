@@ -97,3 +97,19 @@ fn draw_u64(at: i32, number: i32) -> u64 {
     let words = philox(at, u32(number) / 2);
     return select(joined(words.x, words.y), joined(words.z, words.w), (number & 1) == 1);
 }
+
+fn draw_fraction_f32(at: i32, number: i32) -> f32 { return settled_f32(f32(i32(draw_u32(at, number) | 1))) * 0x1p-31; }
+fn draw_fraction_f64(at: i32, number: i32) -> f64 { return settled_f64(f64(i64(draw_u64(at, number) | 1))) * 0x1p-63; }
+
+// The cosine is the sine of the rest of a quarter turn, and that comes from Taylor's series.
+fn draw_FLOAT(at: i32, number: i32) -> $t {
+    let u = draw_fraction_$t(at, number & ~1);
+    let v = draw_fraction_$t(at, number | 1);
+    let angle = select(v, settled_$t(1 - abs(v)), (number & 1) == 1) * (PI / 2);
+    var series = $t(1);
+    EACH(i, 5 * $words) {
+        const POWER = 10 * $words - 2 * i;
+        series = 1 - series * (angle * angle) * (1 / $t(POWER * (POWER + 1)));
+    }
+    return settled_$t(with_sign_of_$t(root_$t(-2 * log_$t(abs(u))), u) * series * angle);
+}
