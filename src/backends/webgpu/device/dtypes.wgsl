@@ -203,21 +203,32 @@ struct Team { thread: i32, lane: i32, lanes: i32, apart: i32 }
 
 var<workgroup> lane_totals_ANY: array<$t, THREADS>;
 
-// Gives every lane the total of all. Every thread of the group must call it.
+// The first quarter of `count` lanes take in the totals of the others.
+fn fold_lanes_ANY(op: i32, own: $t, team: Team, count: i32) -> $t {
+    var total = own;
+    let leaders = max(count >> 2, 1);
+    if team.lane < leaders && count > 1 {
+        EACH(k, 3) {
+            let other = (k + 1) * leaders;
+            if other < count { total = combine_$t(op, total, lane_totals_$t[team.thread + other * team.apart]); }
+        }
+        lane_totals_$t[team.thread] = total;
+    }
+    workgroupBarrier();
+    return total;
+}
+
+// Gives every lane the total of all. Every thread of the group must call it. A loop slows a GPU down, and each
+// barrier of its unrolled form a software adapter's compiler.
 fn combine_lanes_ANY(op: i32, own: $t, team: Team) -> $t {
     var total = own;
     lane_totals_$t[team.thread] = own;
     workgroupBarrier();
-    for (var count = team.lanes; count > 1; count >>= 2) {
-        let leaders = max(count >> 2, 1);
-        if team.lane < leaders {
-            EACH(k, 3) {
-                let other = (k + 1) * leaders;
-                if other < count { total = combine_$t(op, total, lane_totals_$t[team.thread + other * team.apart]); }
-            }
-            lane_totals_$t[team.thread] = total;
-        }
-        workgroupBarrier();
+    if ON_SOFTWARE {
+        for (var count = team.lanes; count > 1; count >>= 2) { total = fold_lanes_$t(op, total, team, count); }
+    } else {
+        const_assert THREADS <= 4 * 4 * 4 * 4;
+        EACH(level, 4) { total = fold_lanes_$t(op, total, team, team.lanes >> (2 * level)); }
     }
     total = lane_totals_$t[team.thread - team.lane * team.apart];
     workgroupBarrier();
