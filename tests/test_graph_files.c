@@ -32,6 +32,8 @@ static void model(wk_tensor *x, wk_tensor *ids, wk_tensor *memory, wk_tensor **o
         wk_conv(image, weights(WK_DIMS(2, 1, 3, 3), on), wk_none(), (wk_conv_options){.padding = WK_DIMS(1)});
     image = wk_max_pool(wk_interpolate(image, WK_DIMS(4, 8), WK_BILINEAR, false), WK_DIMS(2),
                         (wk_pool_options){0});
+    image = wk_interpolate(image, WK_DIMS(3, 4), WK_NEAREST, false);
+    image = wk_add(image, wk_random_normal(wk_shape_of(image), 0, 0.5, WK_F32, on));
     outputs[2] = wk_attention(image, image, image, wk_none(), (wk_attention_options){.causal = true});
     outputs[3] = wk_linear(
         hidden, wk_to(quantized(weights(WK_DIMS(3, 4), wk_device_get("cpu")), "q8s:4:f16"), on), wk_none());
