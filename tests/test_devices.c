@@ -81,6 +81,27 @@ TEST(statistics_follow_memory_and_kernels) {
     EXPECT_EQUAL(wk_device_stats_of(device).cached, 0);
 }
 
+static void use_memory(wk_device *device, bool (*allocate)(wk_buffer *, wk_device *, size_t), size_t bytes) {
+    wk_buffer buffer;
+    EXPECT(allocate(&buffer, device, bytes));
+    wk_buffer_free(&buffer, device);
+}
+
+TEST(one_cached_block_serves_as_scratch_of_any_smaller_size) {
+    if (!device_is(device, "cpu")) skip_test("only the CPU promises that");
+    wk_device_trim(device);
+    for (size_t count = 48; count > 0; count--) use_memory(device, wk_buffer_allocate_scratch, count * MIB);
+    EXPECT_EQUAL(wk_device_stats_of(device).cached, 48 * MIB);
+
+    /* Values of many sizes overflow the cache, but do not push that block out. */
+    for (size_t count = 1; count < 32; count++) use_memory(device, wk_buffer_allocate, count * MIB);
+    size_t cached = wk_device_stats_of(device).cached;
+    use_memory(device, wk_buffer_allocate_scratch, (size_t)40 * MIB);
+    EXPECT_EQUAL(wk_device_stats_of(device).cached, cached);
+    wk_device_trim(device);
+    EXPECT_EQUAL(wk_device_stats_of(device).cached, 0);
+}
+
 TEST(running_out_of_memory_can_be_tried_again) {
     wk_tensor *x = mebibytes(device, 1), *ballast = mebibytes(device, 4);
     size_t limit = in_use(device) + MIB / 2;

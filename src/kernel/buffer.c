@@ -22,6 +22,11 @@ typedef struct wk_block {
 
 enum { SMALLEST_BLOCK = 256, STEP_BITS = 3, CACHE_ALLOWANCE = 64 << 20 };
 
+/* On the host, scratch grows with the number of threads, and a block of each layer's size would overflow the
+ * cache. So the largest serves them all. It has a class that no size has, which is the last to be given back.
+ */
+enum { SCRATCH_CLASS = 0 };
+
 static _Thread_local wk_scratch *kept_scratch;
 
 /* A thread keeps its few notes, so that a kernel that it has prepared needs no more. */
@@ -36,19 +41,45 @@ static int size_class_of(size_t bytes, size_t *capacity) {
     return (shift << STEP_BITS) + (int)(last >> shift);
 }
 
+static wk_block *take_cached(wk_memory *memory, int size_class) {
+    wk_block *block = memory->cache[size_class];
+    if (!block) return NULL;
+    memory->cache[size_class] = block->next;
+    memory->cached -= block->capacity;
+    return block;
+}
+
+static void put_cached(wk_memory *memory, int size_class, wk_block *block) {
+    block->next = memory->cache[size_class];
+    memory->cache[size_class] = block;
+    memory->cached += block->capacity;
+}
+
+static size_t largest_scratch(const wk_memory *memory) {
+    return memory->cache[SCRATCH_CLASS] ? memory->cache[SCRATCH_CLASS]->capacity : 0;
+}
+
+static void cache_block(wk_memory *memory, wk_block *block, bool is_host_scratch) {
+    if (is_host_scratch && block->capacity > largest_scratch(memory)) {
+        wk_block *smaller = take_cached(memory, SCRATCH_CLASS);
+        put_cached(memory, SCRATCH_CLASS, block);
+        block = smaller;
+    }
+    size_t capacity;
+    if (block) put_cached(memory, size_class_of(block->capacity, &capacity), block);
+}
+
 /* Gives cached blocks back to the backend, largest first, until at most `kept` bytes are left. */
 static void shrink_cache(wk_device *device, size_t kept) {
     wk_memory *memory = &device->memory;
     wk_block *evicted = NULL;
     wk_lock(WK_LOCK_MEMORY);
     for (int size_class = WK_SIZE_CLASSES - 1; memory->cached > kept;) {
-        wk_block *block = memory->cache[size_class];
+        wk_block *block = take_cached(memory, size_class);
         if (!block) {
             size_class--;
             continue;
         }
-        memory->cache[size_class] = block->next;
-        memory->cached -= block->capacity;
         block->next = evicted;
         evicted = block;
     }
@@ -107,12 +138,11 @@ static bool allocate(wk_buffer *buffer, wk_device *device, size_t bytes, wk_buff
                          bytes, device->name, in_use, limit);
     }
     set_in_use(memory, in_use + counted);
-    memory->lent += capacity;
-    taken.block = memory->cache[size_class];
-    if (taken.block) {
-        memory->cache[size_class] = taken.block->next;
-        memory->cached -= capacity;
-    } else {
+    if (use == WK_BUFFER_SCRATCH && !kept_scratch && bytes <= largest_scratch(memory))
+        size_class = SCRATCH_CLASS;
+    taken.block = take_cached(memory, size_class);
+    memory->lent += taken.block ? taken.block->capacity : capacity;
+    if (!taken.block) {
         /* Blocks of sizes that are no longer asked for must not pile up. */
         size_t most = memory->lent > memory->most_lent ? memory->lent : memory->most_lent;
         size_t cache_room = most + most / 4 + CACHE_ALLOWANCE - memory->lent;
@@ -219,14 +249,10 @@ void wk_buffer_free(wk_buffer *buffer, wk_device *device) {
         *list = block;
     } else {
         wk_memory *memory = &device->memory;
-        size_t capacity;
-        int size_class = size_class_of(block->capacity, &capacity);
         wk_lock(WK_LOCK_MEMORY);
         set_in_use(memory, memory->in_use - counted_bytes(buffer));
-        memory->lent -= capacity;
-        memory->cached += capacity;
-        block->next = memory->cache[size_class];
-        memory->cache[size_class] = block;
+        memory->lent -= block->capacity;
+        cache_block(memory, block, buffer->use == WK_BUFFER_SCRATCH && device->backend->on_host);
         wk_unlock(WK_LOCK_MEMORY);
     }
     *buffer = (wk_buffer){0};
