@@ -163,6 +163,7 @@ WORKLOADS = [
         targets=[times_as_fast(1, "transformers"), share_of_limit(0.8)],
     ),
     Q8_DECODE,
+    replace(Q8_DECODE, name="gpt2 q8 graph, each token", settings=[Q8, REPLAYED]),
     replace(
         training(4, 64, GPT2),
         device="cpu",
