@@ -1,6 +1,8 @@
 /* Each row of the result first blends a few whole rows of the input, and then picks among their columns. */
 #include "kernel/resample.h"
 
+#include <string.h>
+
 #include "backends/cpu/cpu.h"
 #include "base/pool.h"
 
@@ -22,6 +24,11 @@ typedef struct {
 } job;
 
 static bool is_inside(const axis *along, int32_t place) { return (uint64_t)place < (uint64_t)along->from; }
+
+static bool repeats_last(const axis *along, int64_t sample) {
+    return sample > 0 && !along->weights && along->taps == 1 &&
+           along->places[sample] == along->places[sample - 1];
+}
 
 #define T float
 #include "backends/cpu/resample_typed.h"

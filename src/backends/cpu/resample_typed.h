@@ -52,6 +52,10 @@ static void TYPED(resample_rows)(void *context, int64_t begin, int64_t end, int 
     for (int64_t row = begin; row < end; row++) {
         const T *plane = (const T *)work->in + row / work->rows.to * work->strides[0];
         T *out = (T *)work->out + row * work->columns.to;
+        if (row > begin && repeats_last(&work->rows, row % work->rows.to)) {
+            memcpy(out, out - work->columns.to, (size_t)work->columns.to * sizeof *out);
+            continue;
+        }
         TYPED(blend_rows)(work, plane, row % work->rows.to, blended);
         switch (work->columns.taps) {
         case 1: TYPED(blend_columns)(work->columns, 1, blended, out); break;

@@ -119,7 +119,20 @@ WK_INLINE void TYPED(scan_block)(wk_op op, CARRY *carries, const wk_scan_block *
     if (column < block->columns) TYPED(scan_narrow)(op, carries, block, column, 1);
 }
 
+/* Rows that fill no vector. Each gives the bits that scan_narrow would. */
+WK_INLINE void TYPED(scan_short_rows)(wk_op op, T *out, const T *in, int64_t length, int64_t count,
+                                      int64_t step) {
+    for (; count > 0; count--, in += step, out += length) {
+        CARRY running = TYPED(identity)(op);
+        for (int64_t i = 0; i < length; i++) out[i] = (T)(running = TYPED(join)(op, running, in[i]));
+    }
+}
+
 WK_INLINE void TYPED(scan_rows_with)(wk_op op, wk_scan_block row, int64_t count, int64_t step) {
+    if (row.rows < LANES) {
+        TYPED(scan_short_rows)(op, row.out, row.in, row.rows, count, step);
+        return;
+    }
     row.in_stride = row.out_stride = 1;
     for (int64_t left = count; left > 0; left--) {
         CARRY carry = TYPED(identity)(op);
