@@ -122,7 +122,7 @@ class Arena(ExitStack):
                 worker.recover()
             raise
         finally:
-            for file in self.scratch.iterdir():
+            for file in self.scratch.glob("*"):  # after an interruption, the folder may be gone
                 file.unlink()
 
     def check(self, workload: Workload, dtype: str) -> None:

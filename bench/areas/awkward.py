@@ -26,6 +26,12 @@ def add_transposed(shape: Shape) -> Workload:
     )
 
 
+def matmul_transposed(rows: int, inner: int, columns: int) -> Workload:
+    name = f"matmul transposed {text_of((rows, inner, columns))}"
+    workload = alike(name, "matmul_transposed", lambda a, b: a.T @ b.T, (inner, rows), (columns, inner))
+    return replace(workload, flop=2 * rows * inner * columns)
+
+
 def max_rows(shape: Shape) -> Workload:
     sides = lambda x: x.amax(-1, keepdim=True), lambda x: np.max(x, -1, keepdims=True)
     return Workload(f"max {text_of(shape)} dim 1", "max_rows", normal(shape), *sides)
@@ -80,8 +86,7 @@ def at_awkward_shapes(scale: int, prime: int, primes: Shape) -> list[Workload]:
         basic.matmul(2048, 4, 2048),
         basic.matmul(4093, 1021, 1),
         basic.matmul(8, 8, 8, batch=(scale * 4096,)),
-        alike("matmul transposed 509x521x523", "matmul_transposed", lambda a, b: a.T @ b.T,
-              (521, 509), (523, 521)),
+        matmul_transposed(509, 521, 523),
     ]
 # fmt: on
 
