@@ -58,6 +58,9 @@ foreach(device ${devices})
 endforeach()
 # It takes as long as WebGPU's other runs together, so it starts first.
 set_tests_properties(webgpu PROPERTIES COST 1000)
+# With these, lavapipe compiles twice as fast, to slower code. That pays where thousands of small kernels run once.
+set(quick_compiles GALLIVM_PERF=nopt LP_NATIVE_VECTOR_WIDTH=128 LP_NUM_THREADS=0)
+set_property(TEST webgpu webgpu.eager APPEND PROPERTY ENVIRONMENT ${quick_compiles})
 
 # CTest hides the output of a skipped run, so the reasons are gathered in a file and shown at the end.
 set(skips ${CMAKE_CURRENT_BINARY_DIR}/skipped.txt)
