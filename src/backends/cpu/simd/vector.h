@@ -29,7 +29,6 @@
 #include <arm_neon.h>
 #endif
 
-/* The widest vector of `element`s. It may lie at any element's address, in memory of any type. */
-#define WK_VECTOR(element)                                                                                   \
-    element __attribute__((vector_size(WK_VECTOR_BYTES), aligned(sizeof(element)), may_alias))
+/* The widest vector of `element`s. It may lie at any address, in memory of any type. */
+#define WK_VECTOR(element) element __attribute__((vector_size(WK_VECTOR_BYTES), aligned(1), may_alias))
 #define WK_LANES(element) ((int)(WK_VECTOR_BYTES / sizeof(element)))
