@@ -23,7 +23,8 @@ SAMPLE_PICTURE := /usr/share/matplotlib/mpl-data/sample_data/grace_hopper.jpg
 CLANG := CC=clang CXX=clang++
 BUILD := cmake --build build --parallel $(JOBS)
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS)
-# $(call configure,FOLDER,OPTIONS). A folder that exists keeps its generator.
+SANITIZED := -DWICK_SANITIZE=address,undefined -DWICK_MOCK_CACHE=$(CURDIR)/build/tests/cuda/cache
+# $(call configure,FOLDER,OPTIONS). A comma would end the options. A folder that exists keeps its generator.
 configure = CMAKE_GENERATOR=Ninja cmake -S . -B $(1) -DWICK_WERROR=$(WERROR) $(2) >/dev/null
 
 .PHONY: $(shell sed -n 's/^\([a-z0-9-]*\):.*/\1/p' Makefile)
@@ -112,7 +113,8 @@ fuzz: sanitized ## Fuzz each parser, keeping the corpora in build-sanitize/fuzz/
 
 sanitize-threads: packages test-packages clang-packages ## Run the tests of threads under ThreadSanitizer, in build-threads/ (TESTS=words)
 	@$(CLANG) $(call configure,build-threads,-DWICK_SANITIZE=thread)
-	@cmake --build build-threads --parallel $(JOBS) --target wick_tests trust_tests
+	@cmake --build build-threads --parallel $(JOBS) --target wick_tests trust_tests planted_fault
+	@tests/sanitizers/are-live build-threads thread
 	@build-threads/tests/wick_tests --quick $(TESTS)
 	@build-threads/tests/trust/trust_tests test_races test_exits
 
@@ -156,8 +158,9 @@ configure: packages
 	@$(call configure,build)
 
 sanitized: packages test-packages clang-packages
-	@$(CLANG) $(call configure,build-sanitize,-DWICK_SANITIZE=address,undefined -DWICK_MOCK_CACHE=$(CURDIR)/build/tests/cuda/cache)
+	@$(CLANG) $(call configure,build-sanitize,$(SANITIZED))
 	@cmake --build build-sanitize --parallel $(JOBS)
+	@tests/sanitizers/are-live build-sanitize address leak undefined
 
 installable: configure
 	@$(BUILD) --target wick_installed
