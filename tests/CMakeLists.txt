@@ -8,12 +8,21 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   add_compile_definitions("EMULATOR=\"${emulator}\"")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS test_*.c support/*.c programs/*.c)
-add_executable(wick_tests ${sources})
-target_include_directories(wick_tests PRIVATE .)
-target_link_libraries(wick_tests PRIVATE wick_static wick_internal PkgConfig::CMOCKA Threads::Threads m)
-# Copied to a machine that lacks its shared libraries, the runner finds them in its own folder.
-set_target_properties(wick_tests PROPERTIES BUILD_RPATH $ORIGIN)
+file(GLOB sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support OBJECT ${sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC wick_static wick_internal PkgConfig::CMOCKA Threads::Threads m ${CMAKE_DL_LIBS})
+
+# The arguments after `name` are its sources. Copied to a machine that lacks its shared libraries, it finds them in its
+# own folder.
+function(add_runner name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH $ORIGIN)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c programs/*.c)
+add_runner(wick_tests ${sources})
 
 # A public function with no test fails the build.
 file(GLOB_RECURSE checked CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h *.c)
@@ -30,7 +39,7 @@ endfunction()
 
 # Enough random programs of each kind to hold every operation, for the runs that are several times slower.
 set(few_programs WK_TEST_COUNT=200)
-if(CMAKE_CROSSCOMPILING)
+if(CMAKE_CROSSCOMPILING OR WICK_SANITIZE)
   set(cpu_settings ${few_programs})
 endif()
 

@@ -1,8 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS test_*.c ../support/*.c)
-add_executable(cuda_tests ${sources})
-target_include_directories(cuda_tests PRIVATE ..)
-target_link_libraries(cuda_tests PRIVATE wick_static wick_internal PkgConfig::CMOCKA Threads::Threads m)
-set_target_properties(cuda_tests PROPERTIES BUILD_RPATH $ORIGIN)
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+add_runner(cuda_tests ${sources})
 
 add_library(mock_driver MODULE mock_driver.c)
 target_compile_options(mock_driver PRIVATE -Wno-missing-prototypes -Wno-unused-parameter)

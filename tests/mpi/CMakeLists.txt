@@ -7,11 +7,9 @@ endif()
 
 # The runner reaches into the static library, so libwick-mpi's sources are compiled in: the shared one would bring a
 # second Wick.
-file(GLOB sources CONFIGURE_DEPENDS test_mpi.c ../support/*.c ${PROJECT_SOURCE_DIR}/mpi/*.c)
-add_executable(mpi_tests ${sources})
-target_include_directories(mpi_tests PRIVATE ..)
-target_link_libraries(mpi_tests PRIVATE wick_static wick_internal PkgConfig::WICK_OPEN_MPI PkgConfig::CMOCKA)
-set_target_properties(mpi_tests PROPERTIES BUILD_RPATH $ORIGIN)
+file(GLOB sources CONFIGURE_DEPENDS test_mpi.c ${PROJECT_SOURCE_DIR}/mpi/*.c)
+add_runner(mpi_tests ${sources})
+target_link_libraries(mpi_tests PRIVATE PkgConfig::WICK_OPEN_MPI)
 
 set(run ${CMAKE_CURRENT_SOURCE_DIR}/run.sh)
 add_test(NAME mpi.2_ranks COMMAND ${run} 2 $<TARGET_FILE:mpi_tests>)

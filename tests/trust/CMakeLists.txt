@@ -9,12 +9,9 @@ add_custom_command(OUTPUT functions.c DEPENDS list_functions.py ../parity/header
                    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/list_functions.py functions.c)
 
 # These tests run with an allocator of their own (heap.h), so they have a runner of their own.
-file(GLOB sources CONFIGURE_DEPENDS *.c ../support/*.c)
-add_executable(trust_tests ${sources} functions.c)
-target_include_directories(trust_tests PRIVATE ..)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_runner(trust_tests ${sources} functions.c)
 target_compile_options(trust_tests PRIVATE -Wno-missing-field-initializers)
-target_link_libraries(trust_tests PRIVATE wick_static wick_internal PkgConfig::CMOCKA Threads::Threads m ${CMAKE_DL_LIBS})
-set_target_properties(trust_tests PROPERTIES BUILD_RPATH $ORIGIN)
 add_dependencies(trust_tests wick)
 set_source_files_properties(test_exits.c PROPERTIES COMPILE_DEFINITIONS SHARED_LIBRARY="$<TARGET_FILE:wick>")
 
@@ -31,3 +28,4 @@ add_trust_run(trust.process cpu test_exits)
 foreach(gpu cuda webgpu)
   add_trust_run(${gpu}.trust ${gpu} test_shortage threads_share a_threads_exit)
 endforeach()
+set_property(TEST webgpu.trust APPEND PROPERTY ENVIRONMENT ${quick_compiles})

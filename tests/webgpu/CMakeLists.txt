@@ -3,14 +3,11 @@ add_library(failing_vulkan MODULE failing_vulkan.c)
 target_link_options(failing_vulkan PRIVATE LINKER:-soname,libvulkan.so.1)
 
 # The CUDA backend's kernel tests hold for any GPU.
-file(GLOB sources CONFIGURE_DEPENDS test_*.c ../cuda/test_kernels.c ../support/*.c)
-add_executable(webgpu_tests ${sources})
+file(GLOB sources CONFIGURE_DEPENDS test_*.c ../cuda/test_kernels.c)
+add_runner(webgpu_tests ${sources})
 add_dependencies(webgpu_tests old_wgpu failing_vulkan)
 set_source_files_properties(test_loading.c PROPERTIES COMPILE_DEFINITIONS OLD_LIBRARY="$<TARGET_FILE:old_wgpu>")
 set_source_files_properties(test_faults.c PROPERTIES COMPILE_DEFINITIONS FAILING_VULKAN="$<TARGET_FILE:failing_vulkan>")
-target_include_directories(webgpu_tests PRIVATE ..)
-target_link_libraries(webgpu_tests PRIVATE wick_static wick_internal PkgConfig::CMOCKA Threads::Threads m ${CMAKE_DL_LIBS})
-set_target_properties(webgpu_tests PROPERTIES BUILD_RPATH $ORIGIN)
 
 # These load wgpu-native themselves.
 foreach(part loading faults)
