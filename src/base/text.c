@@ -18,10 +18,10 @@ wk_text wk_sizes_text(const char *prefix, int count, const int64_t *sizes) {
 
 wk_text wk_dims_text(wk_dims dims) { return wk_sizes_text("", dims.count, dims.at); }
 
-/* The bytes of the printable UTF-8 character at `text`, or 0 if none starts there. */
-static size_t printable_length(const unsigned char *text) {
-    static const uint32_t least[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
-    if (text[0] < 0x80) return text[0] >= ' ' && text[0] != 0x7F;
+/* The bytes of the UTF-8 character at `text`, or 0 if none starts there. */
+static size_t character_length(const unsigned char *text) {
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (text[0] < 0x80) return 1;
     if (text[0] < 0xC0 || text[0] >= 0xF8) return 0;
     size_t length = text[0] < 0xE0 ? 2 : text[0] < 0xF0 ? 3 : 4;
     uint32_t code = text[0] & (0x7FU >> length);
@@ -33,11 +33,21 @@ static size_t printable_length(const unsigned char *text) {
     return code >= least[length] && code <= 0x10FFFF && !surrogate ? length : 0;
 }
 
+bool wk_is_utf8(const char *text) {
+    for (size_t length; *text; text += length)
+        if (!(length = character_length((const unsigned char *)text))) return false;
+    return true;
+}
+
+static bool is_control(const unsigned char *text) {
+    return text[0] < ' ' || text[0] == 0x7F || (text[0] == 0xC2 && text[1] < 0xA0);
+}
+
 void wk_escape(const char *raw, char *out, size_t size) {
     const unsigned char *at = (const unsigned char *)raw;
     size_t used = 0;
     while (*at && used + sizeof "\\xNN" <= size) {
-        size_t length = printable_length(at);
+        size_t length = is_control(at) ? 0 : character_length(at);
         if (length) {
             memcpy(out + used, at, length);
             used += length;

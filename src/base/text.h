@@ -14,6 +14,8 @@ typedef struct {
 wk_text wk_sizes_text(const char *prefix, int count, const int64_t *sizes);
 wk_text wk_dims_text(wk_dims dims);
 
+bool wk_is_utf8(const char *text);
+
 /* Copies as much of `raw` as fits, writing control characters and bytes that are not UTF-8 as \xNN,
  * so that text from a user or a file cannot steer a terminal. */
 void wk_escape(const char *raw, char *out, size_t size);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "io/json_parse.h"
 #include "io/reader.h"
 
@@ -81,12 +82,13 @@ json_t *wk_json_of_ints(const int64_t *numbers, size_t count) {
 
 json_t *wk_json_of_sizes(wk_dims sizes) { return wk_json_of_ints(sizes.at, (size_t)sizes.count); }
 
-bool wk_is_utf8(const char *text) {
-    return wk_json_takes(text) ||
+bool wk_require_utf8(const char *text) {
+    return wk_is_utf8(text) ||
            wk_refuse(WK_ERR_ARGUMENT, "\"%.200s\" is not UTF-8, as text in a file must be", text);
 }
 
-static bool refuse_text(const char *text) { return wk_is_utf8(text) && refuse_for_memory(); }
+/* Jansson fails alike for bad text and for want of memory. */
+static bool refuse_text(const char *text) { return wk_require_utf8(text) && refuse_for_memory(); }
 
 bool wk_json_set(json_t *object, const char *key, json_t *value) {
     return json_object_set_new(object, key, value) == 0 || refuse_text(key);

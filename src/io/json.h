@@ -20,8 +20,8 @@ bool wk_json_can_be_read_back(const char *text);
 /* Reads an array of up to WK_MAX_RANK numbers, none negative. Records nothing. */
 bool wk_json_sizes(const json_t *array, wk_dims *sizes);
 
-/* Refuses text that is not. */
-bool wk_is_utf8(const char *text);
+/* Refuses text that is not UTF-8. */
+bool wk_require_utf8(const char *text);
 
 /* NULL if memory runs out, which the functions below record when they are given it. */
 json_t *wk_json_of_ints(const int64_t *numbers, size_t count);

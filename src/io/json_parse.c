@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 enum { DEEPEST = 64, END = -1 };
 
@@ -97,16 +98,8 @@ static json_t *parse_string(parser *p) {
     }
     json_t *string = json_stringn(p->token.at, (size_t)p->token.count);
     if (string) p->at++;
-    else if (!wk_json_takes(p->token.at)) complain(p, "a string is not UTF-8");
+    else if (!wk_is_utf8(p->token.at)) complain(p, "a string is not UTF-8");
     return string;
-}
-
-bool wk_json_takes(const char *text) {
-    json_error_t error;
-    json_t *string = json_pack_ex(&error, 0, "s", text);
-    bool valid = string || json_error_code(&error) != json_error_invalid_utf8;
-    json_decref(string);
-    return valid;
 }
 
 /* ---- Numbers ---- */

@@ -11,6 +11,3 @@ typedef struct {
 
 /* Fills in `damage` if it gives NULL. */
 json_t *wk_json_from_text(const char *text, size_t length, wk_json_damage *damage);
-
-/* Whether the text is UTF-8, since json_string fails alike for bad text and for want of memory. */
-bool wk_json_takes(const char *text);

@@ -149,7 +149,7 @@ static bool names_fit(wk_dict *dict) {
     for (int i = 0; i < wk_dict_count(dict); i++) {
         const char *name = wk_dict_name(dict, i);
         size_t bytes = strlen(name) + strlen(suffix);
-        if (!wk_is_utf8(name)) return false;
+        if (!wk_require_utf8(name)) return false;
         if (strncmp(name, WK_ZIP_MACOS_FOLDER, strlen(WK_ZIP_MACOS_FOLDER)) == 0)
             return wk_refuse(WK_ERR_UNSUPPORTED,
                              "a name in an .npz file cannot begin with " WK_ZIP_MACOS_FOLDER);

@@ -1,4 +1,5 @@
 /* Wick's JSON parser, with Jansson's as its judge. */
+#include "base/text.h"
 #include "io/json_parse.h"
 #include "support/test.h"
 #include "trust/settings.h"
@@ -27,6 +28,21 @@ TEST(json_is_read_as_jansson_reads_it_whatever_the_damage) {
         for (int64_t changes = turn % 3; changes >= 0; changes--)
             text[next_random(&random) % sizeof text] = others[next_random(&random) % strlen(others)];
         expect_as_jansson(text, sizeof text);
+    }
+}
+
+TEST(text_is_utf8_just_where_jansson_takes_it) {
+    static const unsigned char edges[] = {0, 0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0};
+    enum { EDGES = sizeof edges };
+    for (int lead = 0; lead <= UINT8_MAX; lead++) {
+        for (int i = 0; i < EDGES * EDGES * EDGES; i++) {
+            unsigned char text[] = {lead, edges[i / EDGES / EDGES], edges[i / EDGES % EDGES],
+                                    edges[i % EDGES], 0};
+            json_t *taken = json_string((const char *)text);
+            EXPECT_THAT(wk_is_utf8((const char *)text) == (taken != NULL), "%02x %02x %02x %02x", text[0],
+                        text[1], text[2], text[3]);
+            json_decref(taken);
+        }
     }
 }
 
