@@ -118,6 +118,12 @@ sanitize-threads: packages test-packages clang-packages ## Run the tests of thre
 	@build-threads/tests/wick_tests --quick $(TESTS)
 	@build-threads/tests/trust/trust_tests test_races test_exits
 
+memcheck: test-packages configure ## Fail the allocations of saves and loads under Valgrind (ALL=1 for those of every function)
+	@scripts/need valgrind
+	@$(BUILD) --target trust_tests
+	@valgrind --quiet --error-exitcode=1 --fair-sched=yes build/tests/trust/trust_tests \
+	    $(if $(ALL),test_shortage test_arguments,each_kind_of_file)
+
 parity: configure ## Compare with PyTorch, NumPy and transformers (ARGS=flags of pytest)
 	@$(BUILD) --target wick gpt2 gpt2_finetune gpt2_perplexity print_tokens tiny_gpt2 resnet
 	@peers=$$(scripts/venv peers) && \
@@ -181,4 +187,4 @@ clang-packages:
 
 # What the lanes of .ci/run would otherwise install at the same time.
 ci-packages: clang-packages
-	@scripts/with-webgpu true & scripts/need $(PACKAGES) $(TEST_PACKAGES) $(AARCH64_PACKAGES) && wait $$!
+	@scripts/with-webgpu true & scripts/need $(PACKAGES) $(TEST_PACKAGES) $(AARCH64_PACKAGES) valgrind && wait $$!
